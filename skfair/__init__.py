@@ -1,0 +1,3 @@
+"""Fair clustering for scikit-learn."""
+
+__version__ = "0.1.0"

@@ -1,0 +1,184 @@
+"""Approach the optimal prices by damped Newton steps on the smoothed dual.
+
+With bounds ``A @ counts[:, j] <= b`` and multipliers m >= 0, the prices are
+``A.T @ m`` and the dual to maximise is
+
+    sum_i min_j (cost[i, j] + prices[group[i], j])  -  sum_j b . m[:, j].
+"""
+
+import numpy as np
+
+from skfair.assignment._bounds import Bounds
+from skfair.assignment._costs import Costs
+from skfair.assignment._smooth import SmoothPass, Summary, smooth_pass
+from skfair.utils._parallel import kernel
+from skfair.utils._typing import Array
+
+_COOLING = 4.0
+_MOST_SWEEPS = 200
+
+
+class PriceSearch:
+    """Multipliers that are improved step by step, and carried between problems.
+
+    Each cluster has its own damping, learnt from how its counts answered the last
+    step: a far cluster needs steps that are orders of magnitude longer than those
+    of its neighbours, and has no close calls from which to measure curvature.
+    """
+
+    def __init__(self, bounds: Bounds, n_clusters: int) -> None:
+        self.bounds = bounds
+        self.matrix, self.limit = bounds.inequalities[:2]
+        self.multipliers = np.zeros((len(self.limit), n_clusters))
+        self.temperature = 0.0
+        self._damping = np.ones(n_clusters)
+        self._cell_size = np.maximum(bounds.totals, 1)[:, None] / n_clusters
+
+    @property
+    def prices(self) -> Array:
+        """The (n_groups, n_clusters) prices."""
+        return self.matrix.T @ self.multipliers
+
+    def dual(self, priced_cost: float) -> float:
+        """The dual's value, given the rows' priced cost."""
+        return priced_cost - float(self.limit @ self.multipliers.sum(axis=1))
+
+    def settle(
+        self,
+        costs: Costs,
+        temperature: float,
+        *,
+        max_passes: int,
+        summarize: Summary | None = None,
+        fixed: Array | float = 0.0,
+    ) -> SmoothPass:
+        """Step until the soft counts roughly meet the bounds; return the last pass.
+
+        `fixed` counts the rows that are not in `costs`, and so stay where they are.
+        """
+        if not self.temperature:
+            self._damping[:] = 0.1 / temperature
+        self.temperature = temperature
+
+        def evaluate() -> SmoothPass:
+            prices = self.prices
+            state = smooth_pass(costs, prices, temperature, summarize)
+            value = self.dual(state.value + float((prices * fixed).sum()))
+            return state._replace(counts=state.counts + fixed, value=value)
+
+        state = evaluate()
+        for _ in range(max_passes - 1):
+            if self._is_settled(state):
+                break
+            before = self.multipliers
+            change = self.step(state)
+            trial = evaluate()
+            improved = trial.value >= state.value - 1e-14 * abs(state.value)
+            self._learn_damping(state, trial, change, improved)
+            if improved:
+                state = trial
+            else:
+                self.multipliers = before
+        return state
+
+    def cool(
+        self,
+        costs: Costs,
+        temperature: float,
+        n_split: int,
+        fixed: Array | float = 0.0,
+    ) -> None:
+        """Settle at falling temperatures, until about `n_split` rows are split."""
+        state = self.settle(costs, temperature, max_passes=60, fixed=fixed)
+        stalls = 0
+        # Tied rows stay split however cold it gets.
+        while state.n_split > n_split and stalls < 3:
+            self.step(state)
+            self._damping *= 2
+            before, colder = state.n_split, self.temperature / _COOLING
+            state = self.settle(costs, colder, max_passes=12, fixed=fixed)
+            stalls += state.n_split > 0.8 * before
+
+    def step(self, state: SmoothPass) -> Array:
+        """Take the Newton step from `state`, and return the change of prices."""
+        multipliers = self.multipliers.copy()
+        change = np.zeros_like(state.counts)
+        _maximize_model(
+            self.matrix, self.limit, state.counts.copy(), state.curvature,
+            self._cell_size * self._damping, multipliers, change,
+        )  # fmt: skip
+        # A multiplier that all clusters share moves no row and only lowers the dual.
+        self.multipliers = multipliers - multipliers.min(axis=1, keepdims=True)
+        return change
+
+    def _is_settled(self, state: SmoothPass) -> bool:
+        """Whether each bound's error is small beside the split rows that can fix it."""
+        excess = self.bounds.excess(state.counts)
+        error = np.where(self.multipliers > 0, np.abs(excess), excess)
+        split = self.temperature * state.curvature.diagonal(axis1=1, axis2=2)
+        allowed = np.abs(self.matrix) @ (0.25 * split + 0.002 * state.counts) + 0.05
+        return bool((error <= allowed).all())
+
+    def _learn_damping(
+        self, state: SmoothPass, trial: SmoothPass, change: Array, improved: bool
+    ) -> None:
+        foreseen = np.einsum("gij,gj->gi", state.curvature, change)
+        surprise = (change * (state.counts - trial.counts - foreseen)).sum(axis=0)
+        damped = self._damping * (self._cell_size * change**2).sum(axis=0)
+        ratio = np.divide(surprise, damped, out=np.ones_like(damped), where=damped > 0)
+        if improved:
+            self._damping *= np.clip(ratio, 0.25, 4)
+        else:
+            self._damping *= np.where(ratio > 0.5, np.clip(ratio / 2, 3, 30), 1)
+
+
+@kernel
+def _maximize_model(
+    matrix: Array,
+    limit: Array,
+    counts: Array,
+    curvature: Array,
+    damping: Array,
+    multipliers: Array,
+    change: Array,
+) -> None:
+    """Maximise the dual's quadratic model over multipliers >= 0, in place.
+
+    Coordinate ascent, one cluster at a time, uses the Hessian's blocks as they are:
+    a sweep takes O(groups x clusters^2), and redundant bounds do it no harm.
+    """
+    n_groups, n_clusters = counts.shape
+    moved, own, stiffness = np.empty(n_groups), np.empty(n_groups), np.empty(n_groups)
+    first = 0.0
+    for sweep in range(_MOST_SWEEPS):
+        largest = 0.0
+        for j in range(n_clusters):
+            for g in range(n_groups):
+                moved[g], own[g] = 0.0, counts[g, j]
+                stiffness[g] = curvature[g, j, j] + damping[g, j]
+            for r in range(len(limit)):
+                excess, resistance = -limit[r], 0.0
+                for g in range(n_groups):
+                    excess += matrix[r, g] * own[g]
+                if excess <= 0 and multipliers[r, j] == 0:
+                    continue
+                for g in range(n_groups):
+                    resistance += matrix[r, g] ** 2 * stiffness[g]
+                if resistance == 0:
+                    continue
+                step = max(excess / resistance, -multipliers[r, j])
+                multipliers[r, j] += step
+                largest = max(largest, abs(step) * resistance)
+                for g in range(n_groups):
+                    moved[g] += matrix[r, g] * step
+                    own[g] -= matrix[r, g] * step * stiffness[g]
+            for g in range(n_groups):
+                if moved[g] != 0:
+                    change[g, j] += moved[g]
+                    counts[g, j] -= damping[g, j] * moved[g]
+                    for other in range(n_clusters):
+                        counts[g, other] -= curvature[g, j, other] * moved[g]
+        if sweep == 0:
+            first = largest
+        if largest <= 1e-3 * first + 1e-4:
+            break

@@ -1,0 +1,94 @@
+"""The priced rule that labels rows, in the fit and ever after."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from skfair.assignment._costs import Costs, choose
+from skfair.utils._fingerprint import fingerprints
+from skfair.utils._rows import Chunk, join
+from skfair.utils._typing import Array
+
+
+class Rule(NamedTuple):
+    """Prices, and the few blocks of identical rows that prices alone cannot place.
+
+    Those are the ties, which may have to split, and the rows that rounding moved.
+
+    Attributes
+    ----------
+    prices : ndarray of shape (n_groups, n_clusters)
+    keys, clusters, counts : ndarray of shape (n_entries,)
+        The fit put `counts` rows with the fingerprints `keys` (sorted) in `clusters`.
+    reach : ndarray of shape (n_groups, n_clusters)
+        A row whose winner leads by more than this is in none of the blocks.
+    """
+
+    prices: Array
+    keys: Array
+    clusters: Array
+    counts: Array
+    reach: Array
+
+    @classmethod
+    def of_prices(cls, prices: Array) -> "Rule":
+        """The rule with no exceptions."""
+        keys, none = np.empty(0, np.uint64), np.empty(0, np.int64)
+        return cls(prices, keys, none, none, np.full(prices.shape, -1.0))
+
+    @classmethod
+    def of_blocks(
+        cls, prices: Array, keys: Array, groups: Array, costs: Array, placed: Array
+    ) -> "Rule":
+        """The rule that repeats how many rows of each block were `placed` where."""
+        labels, best, second = choose(np.ascontiguousarray(costs.T), groups, prices)
+        # Near-ties are kept too, since another machine may round them the other way.
+        noise = 1e-6 * (np.abs(best) + np.abs(prices[groups, labels]))
+        moved = placed[np.arange(len(keys)), labels] != placed.sum(axis=1)
+        kept = np.flatnonzero(moved | (second - best <= noise))
+        kept = kept[np.argsort(keys[kept])]
+        reach = np.full(prices.shape, -1.0)
+        lead = (second - best + 2 * noise)[kept]
+        np.maximum.at(reach, (groups[kept], labels[kept]), lead)
+        blocks, clusters = np.nonzero(placed[kept])
+        counts = placed[kept[blocks], clusters]
+        np.maximum.at(reach, (groups[kept[blocks]], clusters), 2 * noise[kept[blocks]])
+        return cls(prices, keys[kept[blocks]], clusters, counts, reach)
+
+    def label(self, costs: Costs) -> Array:
+        """Return the cluster of each row."""
+        labels, rows, entries = join(costs.map(self.match))
+        if len(rows):
+            labels[rows] = self.deal(entries)
+        return labels
+
+    def match(self, chunk: Chunk, costs: Array) -> tuple[Array, Array, Array]:
+        """Return the priced labels, the rows in a block, and the blocks' entries."""
+        labels, best, second = choose(costs, chunk.groups, self.prices)
+        lead = np.subtract(second, best, out=second)
+        rows = (lead <= self.reach.max()).nonzero()[0]
+        if len(rows):
+            rows = rows[lead[rows] <= self.reach[chunk.groups[rows], labels[rows]]]
+        if not len(rows):
+            return labels, rows, rows
+        keys = fingerprints(chunk.X[rows], chunk.groups[rows])
+        entries = np.searchsorted(self.keys, keys).clip(max=len(self.keys) - 1)
+        found = self.keys[entries] == keys
+        return labels, rows[found] + chunk.start, entries[found]
+
+    def deal(self, entries: Array) -> Array:
+        """Label the rows of each block in the fit's proportions, interleaved."""
+        labels = self.clusters[entries]
+        ends = np.searchsorted(self.keys, self.keys, side="right")
+        split = np.flatnonzero(ends[entries] > entries + 1)
+        split = split[np.argsort(entries[split], kind="stable")]
+        starts = np.flatnonzero(np.diff(entries[split], prepend=-1))
+        for rows in np.split(split, starts)[1:]:
+            block = slice(entries[rows[0]], ends[entries[rows[0]]])
+            counts = self.counts[block]
+            quotas, remainders = np.divmod(counts * len(rows), counts.sum())
+            quotas[np.argsort(-remainders, kind="stable")[: len(rows) - quotas.sum()]] += 1
+            turns = np.concatenate([(np.arange(q) + 0.5) / q for q in quotas if q])
+            order = np.argsort(turns, kind="stable")
+            labels[rows] = self.clusters[block].repeat(quotas)[order]
+        return labels

@@ -1,0 +1,128 @@
+"""The whole solver: prices, the exact LP, whole counts, and rows to meet them."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from skfair.assignment._bounds import Bounds
+from skfair.assignment._costs import Costs, choose, count_table
+from skfair.assignment._counts import CountCosts, search_counts, solve_counts
+from skfair.assignment._exact import MoveProgram
+from skfair.assignment._infeasible import explain, require_room
+from skfair.assignment._pool import Pool
+from skfair.assignment._prices import PriceSearch
+from skfair.assignment._room import Room, find_room_within, fits_fractionally
+from skfair.assignment._rule import Rule
+from skfair.utils._rows import Chunk, add_up
+from skfair.utils._typing import Array
+
+_SAMPLED_ROWS = 2000
+
+
+class Solution(NamedTuple):
+    """A whole-row assignment, as the rule that produces it and its counts."""
+
+    rule: Rule
+    counts: Array
+    lower_bound: float
+    class_prices: Array
+
+
+def solve(costs: Costs, search: PriceSearch, room: Room | None = None) -> Solution:
+    """Assign the rows at least cost within the bounds of `search`.
+
+    `search` may be warm, and ends at the LP's optimum. Without a `room` from
+    `require_room`, clusters may be left empty.
+    """
+    bounds, n_clusters = search.bounds, search.multipliers.shape[1]
+    if not search.multipliers.any():
+        counts, cost = _nearest(costs, search.prices)
+        if not bounds.violations(counts).any():
+            prices = np.zeros((len(bounds.low), n_clusters))
+            return Solution(Rule.of_prices(search.prices), counts, cost, prices)
+
+    pool = _approach(costs, search)
+    program = MoveProgram(pool, search)
+    fractional = program.solve()
+    prices, lower_bound = search.prices, search.dual(pool.priced_cost)
+
+    room = room or find_room_within(bounds, fractional.sum(axis=0))
+    if room is None:
+        raise explain(bounds, n_clusters, may_be_empty=True)
+    counts = _whole_counts(room, _count_costs(pool, fractional, prices))
+    placed = program.transport(counts)
+    rule = Rule.of_blocks(prices, pool.keys, pool.groups, pool.costs, placed)
+    class_prices = bounds.inequalities.by_class.T @ search.multipliers
+    return Solution(rule, counts, lower_bound, class_prices)
+
+
+def solve_batch(costs: Costs, bounds: Bounds, n_clusters: int) -> Solution:
+    """Solve from cold, leaving clusters empty unless ``size_min`` forbids it."""
+    room = None
+    if bounds.size_min:
+        room = require_room(bounds, n_clusters)._replace(bounds=bounds)
+    elif not fits_fractionally(bounds, n_clusters):
+        raise explain(bounds, n_clusters, may_be_empty=True)
+    return solve(costs, PriceSearch(bounds, n_clusters), room)
+
+
+def _nearest(costs: Costs, prices: Array) -> tuple[Array, float]:
+    def run(chunk: Chunk, block: Array) -> tuple[Array, float]:
+        labels, best, _ = choose(block, chunk.groups, prices)
+        return count_table(chunk.groups, labels, prices.shape), best.sum()
+
+    counts, cost = add_up(costs.map(run))
+    return counts, float(cost)
+
+
+def _approach(costs: Costs, search: PriceSearch) -> Pool:
+    """Cool the prices on all rows and then on the close calls, which are returned."""
+    few = 150 + 3 * search.prices.size
+    temperature = search.temperature or _typical_lead(costs)
+    search.cool(costs, temperature, max(few, len(costs.rows) // 150))
+    pool = Pool(costs, search.prices, 3 * search.temperature)
+    if len(pool) > 8 * few:
+        search.cool(pool.as_costs(), search.temperature, few, fixed=pool.outside)
+    return pool
+
+
+def _typical_lead(costs: Costs) -> float:
+    """A first temperature, from how far the winners lead in a sample of rows."""
+    stride = -(-len(costs.rows) // _SAMPLED_ROWS)
+    sample = costs.rows.take(np.arange(0, len(costs.rows), stride))
+    block = np.sort(costs.measure(sample.X), axis=0)
+    for leads in block[1:] - block[0]:
+        if (leads > 0).any():
+            return float(np.median(leads[leads > 0])) / 2
+    return float(np.abs(block).max()) or 1.0
+
+
+def _count_costs(pool: Pool, fractional: Array, prices: Array) -> CountCosts:
+    """Model the cost of changing each count by the pooled rows next in line."""
+    gaps = pool.gaps(prices)
+    blocks, labels = np.arange(len(pool)), gaps.argmin(axis=1)
+    gaps[blocks, labels] = np.inf
+    leads = gaps.min(axis=1)
+    tie = 1e-9 * np.median(leads)
+    # A lone tied row is already counted by rounding its cells up or down.
+    gaps[(gaps <= tie) & (pool.sizes == 1)[:, None]] = np.inf
+    unknown = leads.max()
+    entry, leave = np.full(prices.shape, np.inf), np.full(prices.shape, np.inf)
+    np.minimum.at(entry, pool.groups, gaps)
+    np.minimum.at(leave, (pool.groups, labels), gaps.min(axis=1))
+    entry, leave = (np.where(np.isinf(gap), unknown, gap) for gap in (entry, leave))
+    # Rows come at roughly the spacing of the first; a far cell's first gap is no guide.
+    growth = np.minimum(np.minimum(entry, leave), np.median(entry, axis=1)[:, None])
+    return CountCosts(fractional, prices, entry, leave, growth)
+
+
+def _whole_counts(room: Room, costs: CountCosts) -> Array:
+    """Round the fractional counts, starting ever nearer to the witness if need be."""
+    matrix = room.bounds.inequalities.matrix
+    for pull in (0, 0.1, 0.4):
+        start = (1 - pull) * costs.target + pull * room.witness
+        counts = search_counts(start, matrix, room.limit, costs)
+        if counts is not None:
+            return counts
+    counts = solve_counts(costs.target, matrix, room.limit)
+    return room.witness if counts is None else counts

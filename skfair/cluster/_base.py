@@ -1,0 +1,235 @@
+"""The contract that every estimator keeps."""
+
+import warnings
+from abc import ABC, abstractmethod
+from numbers import Integral
+from typing import Any, ClassVar, Self
+
+import numpy as np
+from scipy import sparse
+from sklearn.base import (
+    BaseEstimator,
+    ClassNamePrefixFeaturesOutMixin,
+    ClusterMixin,
+    TransformerMixin,
+)
+from sklearn.utils import Tags, get_tags
+from sklearn.utils.validation import check_is_fitted, validate_data
+
+from skfair.assignment._costs import Costs
+from skfair.assignment._rule import Rule
+from skfair.exceptions import MissingSensitiveFeaturesWarning
+from skfair.utils._distances import distance_table, distances
+from skfair.utils._groups import Groups, read_groups
+from skfair.utils._rows import Rows
+from skfair.utils._sklearn import Interval, check_sample_weight, fit_context
+from skfair.utils._typing import Array, DataLike, Matrix, Seed
+
+
+class FairClusterer(
+    ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, BaseEstimator, ABC
+):
+    """Validation, groups and prediction by prices; a subclass supplies `_fit`.
+
+    A fitted model is its centres and a `Rule`, stored as a dict of arrays.
+    """
+
+    __metadata_request__fit: ClassVar = {"sensitive_features": True}
+    __metadata_request__predict: ClassVar = {"sensitive_features": True}
+    _parameter_constraints: ClassVar[dict[str, list[Any]]] = {
+        "n_clusters": [Interval(Integral, 1, None, closed="left")],
+        "random_state": ["random_state"],
+        "verbose": ["verbose"],
+    }
+
+    n_clusters: int
+    random_state: Seed
+    verbose: int
+    cluster_centers_: Array
+    labels_: Array
+    _rule: dict[str, Array]
+
+    @abstractmethod
+    def _fit(self, X: Matrix, groups: Groups) -> None:
+        """Set `labels_`, `cluster_centers_`, `n_iter_` and `_rule`."""
+
+    @property
+    def _metric(self) -> str:
+        """The cost of a row at a centre."""
+        return "sqeuclidean"
+
+    @property
+    def _rule_uses_groups(self) -> bool:
+        return True
+
+    @fit_context(prefer_skip_nested_validation=True)
+    def fit(
+        self, X: DataLike, y: Any = None, *, sensitive_features: DataLike = None
+    ) -> Self:
+        """Cluster the rows of `X`.
+
+        A fit that fails or is interrupted leaves the estimator as it was.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_samples, n_features)
+        y : Ignored
+        sensitive_features : array-like of shape (n_samples,) or (n_samples, n_columns)
+            The group of each row; several columns mean their intersections. Without
+            it the clustering is plain, and a warning says so.
+
+        Returns
+        -------
+        self
+        """
+        before = vars(self).copy()
+        try:
+            for name in before:
+                if name.endswith("_") and not name.startswith("_"):
+                    delattr(self, name)
+            data = self._validate(X, reset=True)
+            if data.shape[0] < self.n_clusters:
+                raise ValueError(
+                    f"n_samples={data.shape[0]} should be >= "
+                    f"n_clusters={self.n_clusters}."
+                )
+            self._fit(data, self._read_fit_groups(sensitive_features, X, data.shape[0]))
+        except BaseException:
+            vars(self).clear()
+            vars(self).update(before)
+            raise
+        return self
+
+    def fit_predict(
+        self, X: DataLike, y: Any = None, *, sensitive_features: DataLike = None
+    ) -> Array:
+        """Fit, and return `labels_`."""
+        return self.fit(X, sensitive_features=sensitive_features).labels_
+
+    def fit_transform(
+        self, X: DataLike, y: Any = None, *, sensitive_features: DataLike = None
+    ) -> Array:
+        """Fit, and return ``transform(X)``."""
+        return self.fit(X, sensitive_features=sensitive_features).transform(X)
+
+    def predict(self, X: DataLike, *, sensitive_features: DataLike = None) -> Array:
+        """Label new rows by the fitted rule.
+
+        Each row is decided alone, except that identical rows which the fit split
+        between clusters are split in the same proportions.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_samples, n_features)
+        sensitive_features : array-like of shape (n_samples,) or (n_samples, n_columns)
+            The group of each row. Required when the rule depends on it.
+
+        Returns
+        -------
+        labels : ndarray of shape (n_samples,)
+        """
+        points = self._points(X)
+        groups = self._read_new_groups(sensitive_features, X, points.shape[0])
+        return self._rule_for(groups).label(self._costs(points, groups))
+
+    def transform(self, X: DataLike) -> Array:
+        """Return the distances from each row to the centres; no groups are needed."""
+        metric = "euclidean" if self._metric == "sqeuclidean" else self._metric
+        return distance_table(self._points(X), self.cluster_centers_, metric)
+
+    def score(self, X: DataLike, y: Any = None, sample_weight: DataLike = None) -> float:
+        """Return minus the cost of `X` at the nearest centres, as ``KMeans`` does.
+
+        It says nothing of fairness, for which :mod:`skfair.metrics` has scorers.
+        """
+        points = self._points(X)
+        weights = check_sample_weight(sample_weight, points)
+        costs = self._costs(points, Groups.single(points.shape[0]))
+        nearest = np.concatenate(list(costs.map(lambda _, block: block.min(axis=0))))
+        return -float((nearest * weights).sum(dtype=np.float64))
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.transformer_tags.preserves_dtype = ["float64", "float32"]
+        return tags
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return hasattr(self, "labels_")
+
+    @property
+    def _n_features_out(self) -> int:
+        return len(self.cluster_centers_)
+
+    def _validate(self, X: DataLike, *, reset: bool) -> Matrix:
+        accept_sparse = sparse.issparse(X) and get_tags(self).input_tags.sparse
+        X = validate_data(
+            self,
+            X,
+            reset=reset,
+            accept_sparse="csr" if accept_sparse else False,
+            dtype=[np.float64, np.float32],
+            order="C",
+        )
+        if accept_sparse and not X.has_canonical_format:
+            X = X.copy()
+            X.sum_duplicates()
+        return X
+
+    def _points(self, X: DataLike) -> Matrix:
+        """Return new rows in the space of the centres."""
+        check_is_fitted(self)
+        return self._validate(X, reset=False)
+
+    def _costs(self, points: Matrix, groups: Groups) -> Costs:
+        centers, metric = self.cluster_centers_, self._metric
+        rows = Rows(points, groups.codes, len(groups), width=len(centers))
+        return Costs(rows, lambda block: distances(block, centers, metric))
+
+    def _rule_for(self, groups: Groups) -> Rule:
+        return Rule(**self._rule)
+
+    def _read_fit_groups(self, features: DataLike, X: DataLike, n_rows: int) -> Groups:
+        if features is None:
+            warnings.warn(
+                f"{type(self).__name__} was fitted without sensitive_features, so its "
+                "clusters are not made fair. Pass fit(X, sensitive_features=...); in "
+                "a Pipeline or a search, first call "
+                "sklearn.set_config(enable_metadata_routing=True).",
+                MissingSensitiveFeaturesWarning,
+                stacklevel=4,
+            )
+            self.groups_: Array | None = None
+            self._group_columns: tuple[Any, ...] = ()
+            return Groups.single(n_rows)
+        groups = read_groups(features, X)
+        self.groups_, self._group_columns = groups.labels, groups.columns
+        return groups
+
+    def _read_new_groups(self, features: DataLike, X: DataLike, n_rows: int) -> Groups:
+        if not self._rule_uses_groups or (self.groups_ is None and features is None):
+            return Groups.single(n_rows)
+        name = type(self).__name__
+        if self.groups_ is None:
+            raise ValueError(
+                f"This {name} was fitted without sensitive_features, so it cannot be "
+                "fair to the groups given now. Fit it again with them."
+            )
+        if features is None:
+            raise ValueError(
+                f"This {name} decides by group, so it needs "
+                "predict(X, sensitive_features=...). After a search, call "
+                "search.best_estimator_.predict(X, sensitive_features=...). For the "
+                "nearest centre, which is not fair, use transform(X).argmin(axis=1)."
+            )
+        return read_groups(
+            features,
+            X,
+            known=self.groups_,
+            known_columns=self._group_columns,
+            new_combinations=self._prices_are_additive,
+        )
+
+    @property
+    def _prices_are_additive(self) -> bool:
+        """Whether a new combination of known values has a price."""
+        return False

@@ -1,0 +1,98 @@
+"""Many starts on a small sample, the best few on larger ones, the winner on all rows."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from numbers import Integral, Real
+from typing import Any, TypeVar
+
+import numpy as np
+from tqdm.auto import tqdm
+
+from skfair.cluster._centers import Objective
+from skfair.cluster._sampling import nested_samples, remove_group_offsets, seed_centers
+from skfair.utils._rows import Rows
+from skfair.utils._sklearn import Interval
+from skfair.utils._typing import Array
+
+SEARCH_PARAMETERS: dict[str, list[Any]] = {
+    "n_init": [Interval(Integral, 1, None, closed="left")],
+    "max_iter": [Interval(Integral, 1, None, closed="left")],
+    "tol": [Interval(Real, 0, None, closed="left")],
+}
+
+_GROWTH = 6
+_LARGEST_SAMPLE = 400_000
+
+
+class Descent(ABC):
+    """One start of an alternating method, which can go on with other rows."""
+
+    def __init__(self, centers: Array) -> None:
+        self.centers = centers
+        self.cost = np.inf
+        self.n_iter = 0
+
+    @abstractmethod
+    def step(self, rows: Rows) -> float:
+        """Assign `rows`, move the centres, and return the cost before the move."""
+
+    def run(self, rows: Rows, max_iter: int, tol: float) -> None:
+        """Step until the cost changes by less than the fraction `tol`."""
+        self.cost = np.inf
+        for self.n_iter in range(1, max_iter + 1):  # noqa: B020
+            before, self.cost = self.cost, self.step(rows)
+            if abs(before - self.cost) <= tol * abs(self.cost):
+                break
+
+
+D = TypeVar("D", bound=Descent)
+
+
+def best_descent(
+    rows: Rows,
+    start: Callable[[Array], D],
+    objective: Objective,
+    rng: np.random.Generator,
+    *,
+    n_clusters: int,
+    n_init: int,
+    max_iter: int,
+    tol: float,
+    verbose: int = 0,
+) -> D:
+    """Return the best of `n_init` descents, each made by ``start(centers)``."""
+    sizes = [max(2500, 100 * n_clusters, 8 * n_clusters * rows.n_groups)]
+    while sizes[-1] * _GROWTH <= _LARGEST_SAMPLE:
+        sizes.append(sizes[-1] * _GROWTH)
+    sizes = [size for size in sizes if 2 * size <= len(rows)]
+    first, *larger = [*nested_samples(rows, sizes, objective, rng), rows]
+
+    sources = remove_group_offsets(first), first
+    descents = [
+        start(seed_centers(sources[i % 2], n_clusters, objective.metric, rng))
+        for i in range(n_init)
+    ]
+    # (rows, how many descents go on, their most steps, their tolerance)
+    heats = [
+        (first, n_init, 6, 30 * tol),
+        (first, -(-n_init // 2), max_iter, 5 * tol),
+    ]
+    if larger:
+        heats += [(larger[0], -(-n_init // 4), 3, tol)]
+    heats += [(sample, 1, max_iter, tol) for sample in larger or [first]]
+    total = sum(n_kept for _, n_kept, _, _ in heats)
+    with tqdm(total=total, desc="Searching", disable=not verbose) as progress:
+        for sample, n_kept, most_steps, tolerance in heats:
+            descents = _fittest(descents, n_kept)
+            for descent in descents:
+                descent.run(sample, min(most_steps, max_iter), tolerance)
+                progress.update()
+    return descents[0]
+
+
+def _fittest(descents: list[D], n_kept: int) -> list[D]:
+    # Rounded, so that equal optima keep their order when X is rescaled.
+    least = min(abs(descent.cost) for descent in descents)
+    if not 0 < least < np.inf:
+        return sorted(descents, key=lambda d: d.cost)[:n_kept]
+    return sorted(descents, key=lambda d: round(d.cost / least, 6))[:n_kept]

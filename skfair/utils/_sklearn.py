@@ -1,0 +1,23 @@
+"""The only door for private scikit-learn names."""
+
+from sklearn.base import _fit_context as fit_context
+from sklearn.utils._openmp_helpers import (
+    _openmp_effective_n_threads as effective_n_threads,
+)
+from sklearn.utils._param_validation import (
+    HasMethods,
+    Interval,
+    StrOptions,
+    validate_params,
+)
+from sklearn.utils.validation import _check_sample_weight as check_sample_weight
+
+__all__ = [
+    "HasMethods",
+    "Interval",
+    "StrOptions",
+    "check_sample_weight",
+    "effective_n_threads",
+    "fit_context",
+    "validate_params",
+]

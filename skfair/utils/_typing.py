@@ -1,0 +1,13 @@
+"""Type aliases."""
+
+from typing import Any, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+Array: TypeAlias = NDArray[Any]
+#: A dense array or a CSR matrix.
+Matrix: TypeAlias = Any
+#: Anything a user may pass as data: a list, an array, a column or a data frame.
+DataLike: TypeAlias = Any
+Seed: TypeAlias = int | np.random.RandomState | None
