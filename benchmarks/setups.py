@@ -1,12 +1,15 @@
 """The data set-ups that the benchmarks share with the fair clustering literature."""
 
 from functools import cache
+from typing import NamedTuple
 
 import numpy as np
+from PIL import Image, ImageDraw
+from scipy.io import loadmat
 from sklearn.preprocessing import StandardScaler, normalize
 
-from skfair.datasets import fetch_adult, fetch_bank
-from skfair.utils._typing import Array
+from benchmarks.harness import RESULTS
+from skfair import datasets
 
 ADULT_COLUMNS = ["age", "fnlwgt", "education-num", "capital-gain", "hours-per-week"]
 BANK_COLUMNS = [
@@ -14,18 +17,113 @@ BANK_COLUMNS = [
 ]  # fmt: skip
 
 
+class Setup(NamedTuple):
+    """Rows, their true classes and their groups, the last two as integers."""
+
+    X: np.ndarray
+    y: np.ndarray
+    groups: np.ndarray
+    image_shape: tuple[int, ...] | None = None
+
+    def take(self, rows: np.ndarray) -> "Setup":
+        return Setup(self.X[rows], self.y[rows], self.groups[rows], self.image_shape)
+
+    def sample(self, n_rows: int) -> "Setup":
+        return self.take(np.random.default_rng(0).permutation(len(self.y))[:n_rows])
+
+
+def _setup(X, y, groups, image_shape=None) -> Setup:
+    y, groups = (np.unique(column, return_inverse=True)[1] for column in (y, groups))
+    return Setup(np.ascontiguousarray(X), y, groups, image_shape)
+
+
+def _from_bunch(bunch, X=None) -> Setup:
+    X = bunch.data if X is None else X
+    return _setup(X, bunch.target, bunch.sensitive_features, bunch.get("image_shape"))
+
+
+def _table(bunch, columns=slice(None)) -> Setup:
+    return _from_bunch(
+        bunch, StandardScaler().fit_transform(bunch.data.loc[:, columns])
+    )
+
+
+def _office() -> Setup:
+    folder = datasets.get_data_home() / "office_caltech10"
+    parts = [loadmat(folder / f"{domain}.mat") for domain in ("amazon", "webcam")]
+    labels = [part["labels"].ravel() for part in parts]
+    domains = np.repeat([0, 1], [len(part) for part in labels])
+    return _setup(
+        np.vstack([part["fts"] for part in parts]), np.hstack(labels), domains
+    )
+
+
+def _mtfl() -> Setup:
+    """ResNet-50 features, which take 20 minutes on one core and so are kept."""
+    from skfair.nn import ResNetFeatures
+
+    path = RESULTS / "mtfl-resnet50.npz"
+    if not path.exists():
+        faces = _from_bunch(datasets.fetch_mtfl(size=128))
+        X = ResNetFeatures(faces.image_shape, verbose=1).fit_transform(faces.X)
+        RESULTS.mkdir(exist_ok=True)
+        np.savez(path.with_name("partial.npz"), X=X, y=faces.y, a=faces.groups)
+        path.with_name("partial.npz").replace(path)
+    with np.load(path) as saved:
+        return Setup(saved["X"], saved["y"], saved["a"])
+
+
+def _unequal_digits() -> Setup:
+    """MNIST-USPS with each digit thinned to between a tenth and all of its rows."""
+    digits = load("MNIST-USPS")
+    kept = np.array([1, 0.2, 0.6, 0.15, 1, 0.3, 0.5, 0.1, 0.8, 0.25])[digits.y]
+    return digits.take(np.random.default_rng(0).random(len(kept)) < kept)
+
+
+def _shapes(n_rows: int = 3000) -> Setup:
+    """Drawn, noisy colour images of five shapes; the group is the pair of colours."""
+    rng = np.random.default_rng(0)
+    y, groups = rng.integers(5, size=n_rows), rng.integers(3, size=n_rows)
+    colours = [("white", "navy"), ("darkred", "khaki"), ("lime", "dimgray")]
+    images = []
+    for shape, (ink, paper) in zip(y, [colours[g] for g in groups], strict=True):
+        image = Image.new("RGB", (96, 96), paper)
+        draw, (x0, y0) = ImageDraw.Draw(image), rng.uniform(38, 58, 2)
+        radius, turn = rng.uniform(22, 34), rng.uniform(-15, 15)
+        if shape < 2:
+            draw.regular_polygon((x0, y0, radius), 3 + int(shape), turn, fill=ink)
+        elif shape == 2:
+            draw.circle((x0, y0), radius, outline=ink, width=7)
+        else:
+            for angle in np.radians(turn + 45 * shape + np.array([0, 90])):
+                dx, dy = radius * np.cos(angle), radius * np.sin(angle)
+                draw.line((x0 - dx, y0 - dy, x0 + dx, y0 + dy), ink, 8)
+        images.append(np.asarray(image.resize((32, 32))).ravel())
+    X = np.array(images) + rng.normal(0, 15, (n_rows, 32 * 32 * 3))
+    return _setup(X.clip(0, 255).astype(np.float32), y, groups, (32, 32, 3))
+
+
+_LOADERS = {
+    "Adult": lambda: _table(datasets.fetch_adult(subset="train"), ADULT_COLUMNS),
+    "Adult full": lambda: _table(datasets.fetch_adult()),
+    "Bank": lambda: _table(datasets.fetch_bank(), BANK_COLUMNS),
+    "Diabetes": lambda: _table(datasets.fetch_diabetes(group="race")),
+    "HAR": lambda: _from_bunch(datasets.fetch_har()),
+    "MNIST-USPS": lambda: _from_bunch(datasets.fetch_mnist_usps()),
+    "MNIST-USPS test": lambda: _from_bunch(datasets.fetch_mnist_usps(subset="test")),
+    "MNIST-USPS, 400 rows": lambda: load("MNIST-USPS").sample(400),
+    "MNIST-USPS, unequal": _unequal_digits,
+    "MTFL": _mtfl,
+    "Office-Caltech10": _office,
+    "Reverse MNIST": lambda: _from_bunch(datasets.fetch_reverse_mnist()),
+    "Shapes": _shapes,
+}
+
+
 @cache
-def load(name: str) -> tuple[Array, Array]:
-    """Return X and the groups of "Adult", "Bank", either with " L2", or "Adult full"."""
+def load(name: str) -> Setup:
+    """Return a set-up; a name that ends in " L2" has its rows scaled to unit length."""
     if name.endswith(" L2"):
-        X, groups = load(name.removesuffix(" L2"))
-        return normalize(X), groups
-    if name == "Adult full":
-        bunch = fetch_adult()
-        columns = bunch.feature_names
-    elif name == "Adult":
-        bunch, columns = fetch_adult(subset="train"), ADULT_COLUMNS
-    else:
-        bunch, columns = fetch_bank(), BANK_COLUMNS
-    X = np.ascontiguousarray(StandardScaler().fit_transform(bunch.data[columns]))
-    return X, bunch.sensitive_features.to_numpy()
+        setup = load(name.removesuffix(" L2"))
+        return setup._replace(X=normalize(setup.X))
+    return _LOADERS[name]()

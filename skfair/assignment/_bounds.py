@@ -13,6 +13,7 @@ from skfair.utils._sklearn import Interval, StrOptions
 from skfair.utils._typing import Array
 
 DEFAULT_DELTA = 0.2
+MAX_CLUSTERS, MAX_CELLS = 2_000, 20_000
 #: Misses below this many rows are floating-point noise.
 NOISE = 1e-9
 
@@ -24,6 +25,16 @@ BOUND_PARAMETERS: dict[str, list[Any]] = {
     "size_max": [Interval(Integral, 1, None, closed="left"), None],
     "intersectional": ["boolean"],
 }
+
+
+def check_size(n_clusters: int, n_groups: int) -> None:
+    """Refuse a problem whose tables would not fit in memory or in reasonable time."""
+    if n_clusters > MAX_CLUSTERS or n_clusters * n_groups > MAX_CELLS:
+        raise ValueError(
+            f"{n_clusters:,} clusters x {n_groups:,} groups is past the limits of "
+            f"{MAX_CLUSTERS:,} clusters and {MAX_CELLS:,} clusters x groups. Use fewer "
+            "clusters, or merge rare groups."
+        )
 
 
 class Classes(NamedTuple):
@@ -53,8 +64,8 @@ class Classes(NamedTuple):
                 members.append(codes == code)
         return cls(object_array(names), np.array(column), np.array(members, float))
 
-    def find(self, key: Any) -> int:
-        """Return the position of the class that a key of ``bounds`` names."""
+    def find(self, key: Any, title: str = "bounds") -> int:
+        """Return the position of the class that a key of the parameter `title` names."""
         labels = self.labels.tolist()
         found = [i for i, label in enumerate(labels) if label == key]
         if not found and self.column.any():
@@ -66,7 +77,7 @@ class Classes(NamedTuple):
             )
         if not found:
             raise ValueError(
-                f"bounds names {key!r}, which is not a group. The groups are "
+                f"{title} names {key!r}, which is not a group. The groups are "
                 f"{name_some(labels, 10)}."
             )
         return found[0]
@@ -132,6 +143,12 @@ class Bounds:
             size_min or 0,
             size_max,
         )
+
+    @classmethod
+    def none(cls, totals: Array, size_min: int = 0) -> "Bounds":
+        """No bounds on the shares of groups of `totals` rows."""
+        classes = Classes.of(np.arange(len(totals)), (0,), intersectional=True)
+        return cls.resolve(classes, totals, delta=None, size_min=size_min)
 
     @cached_property
     def inequalities(self) -> Inequalities:

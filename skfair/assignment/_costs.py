@@ -1,18 +1,20 @@
 """The costs of rows in clusters, computed chunk by chunk, and their priced minima."""
 
 from collections.abc import Callable, Iterator
-from typing import NamedTuple, TypeVar
+from functools import partial
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
+from scipy.special import softmax
 
 from skfair.utils._parallel import kernel
-from skfair.utils._rows import Chunk, Rows
+from skfair.utils._rows import Chunk, Rows, add, is_lazy
 from skfair.utils._typing import Array, Matrix
 
 R = TypeVar("R")
 
 _MOST_HELD = 4_000_000
-_TILE = 504
+_TILE = 512
 
 
 class Costs:
@@ -23,7 +25,10 @@ class Costs:
 
     def __init__(self, rows: Rows, measure: Callable[[Matrix], Array]) -> None:
         self.rows, self.measure = rows, measure
-        self._held: dict[int, Array] = {}
+        # Held only up to a quarter of the size of X, or a few tens of megabytes.
+        room = 0 if is_lazy(rows.X) else max(_MOST_HELD, rows.X.size // 4)
+        fits = room and len(rows) * rows.width <= room
+        self._held: dict[int, Array] | None = {} if fits else None
 
     @classmethod
     def of_matrix(
@@ -35,18 +40,38 @@ class Costs:
 
     def map(self, function: Callable[[Chunk, Array], R]) -> Iterator[R]:
         """Yield ``function(chunk, costs)`` for each chunk, in order."""
-        measure, held = self.measure, self._held
-        small = len(self.rows) * self.rows.width <= _MOST_HELD
+        return self.rows.map(self.on_chunks(function))
 
-        def run(chunk: Chunk) -> R:
-            costs = held.get(chunk.start)
-            if costs is None:
-                costs = measure(chunk.X)
-                if small:
-                    held[chunk.start] = costs
-            return function(chunk, costs)
+    def total(
+        self, function: Callable[[Chunk, Array], tuple[Any, ...]]
+    ) -> tuple[Any, ...]:
+        """Add up ``function(chunk, costs)`` over the chunks, field by field."""
+        return self.rows.reduce(self.on_chunks(function), add)
 
-        return self.rows.map(run)
+    def probabilities(self, prices: Array, temperature: float) -> Array:
+        """The (n_samples, n_clusters) softmax of minus the priced costs."""
+
+        def run(chunk: Chunk, costs: Array) -> Array:
+            return softmax((costs.T + prices[chunk.groups]) / -temperature, axis=1)
+
+        return np.concatenate(list(self.map(run)))
+
+    def on_chunks(self, function: Callable[[Chunk, Array], R]) -> Callable[[Chunk], R]:
+        """Make a function of a chunk alone, from one that also takes its costs."""
+        return partial(_with_costs, function, self.measure, self._held)
+
+
+def _with_costs(
+    function: Callable[[Chunk, Array], R],
+    measure: Callable[[Matrix], Array],
+    held: dict[int, Array] | None,
+    chunk: Chunk,
+) -> R:
+    if held is None:
+        return function(chunk, measure(chunk.X))
+    if chunk.start not in held:
+        held[chunk.start] = measure(chunk.X)
+    return function(chunk, held[chunk.start])
 
 
 class Choice(NamedTuple):
@@ -60,9 +85,9 @@ class Choice(NamedTuple):
 def choose(costs: Array, groups: Array, prices: Array) -> Choice:
     """Apply the priced rule, ``argmin_j costs[j, i] + prices[groups[i], j]``."""
     n_rows = len(groups)
-    labels = np.zeros(n_rows, np.int32)
+    labels = np.empty(n_rows, np.int32)
     best, second = np.empty(n_rows), np.empty(n_rows)
-    _two_best(costs, groups.view(np.uint32), prices, labels, best, second)
+    _two_best(costs, groups.view(np.uint32), prices.T.copy(), labels, best, second)
     return Choice(labels, best, second)
 
 
@@ -76,25 +101,32 @@ def count_table(
 
 @kernel
 def _two_best(
-    costs: Array, groups: Array, prices: Array, labels: Array, best: Array, second: Array
+    costs: Array,
+    groups: Array,
+    prices: Array,
+    labels: Array,
+    best: Array,
+    second: Array,
 ) -> None:
-    n_clusters, n_rows = costs.shape
-    priced = np.empty(_TILE)
-    for start in range(0, n_rows, _TILE):
-        stop = min(start + _TILE, n_rows)
-        group, label = groups[start:stop], labels[start:stop]
-        low, next_low = best[start:stop], second[start:stop]
-        for i in range(stop - start):
-            low[i] = next_low[i] = np.inf
-        for j in range(n_clusters):
-            cost, price = costs[j, start:stop], prices[:, j]
-            # The gather stands alone so that the next loop vectorises.
-            for i in range(stop - start):
-                priced[i] = price[group[i]]
-            for i in range(stop - start):
-                value, so_far, runner_up = priced[i] + cost[i], low[i], next_low[i]
-                wins = value < so_far
-                loser = so_far if wins else value
-                next_low[i] = loser if loser < runner_up else runner_up
-                low[i] = value if wins else so_far
-                label[i] += np.int32(wins) * (np.int32(j) - label[i])
+    paid = np.empty(_TILE)
+    for start in range(0, len(groups), _TILE):
+        rows = slice(start, start + _TILE)
+        group, label, low, next_low = (
+            groups[rows],
+            labels[rows],
+            best[rows],
+            second[rows],
+        )
+        for i in range(len(group)):
+            label[i], low[i], next_low[i] = 0, np.inf, np.inf
+        for j in range(len(costs)):
+            cost, price = costs[j, rows], prices[j]
+            for i in range(len(group)):
+                paid[i] = price[group[i]]
+            # Selections, not branches, so that the loop vectorises over the rows.
+            for i in range(len(group)):
+                value, old = cost[i] + paid[i], low[i]
+                loser = old if old > value else value
+                next_low[i] = loser if loser < next_low[i] else next_low[i]
+                label[i] = j if value < old else label[i]
+                low[i] = value if value < old else old

@@ -48,17 +48,22 @@ def round_table(fractional: Array) -> Array:
 
 
 def search_counts(
-    start: Array, matrix: Array, limit: Array, costs: CountCosts
+    start: Array,
+    matrix: Array,
+    limit: Array,
+    costs: CountCosts,
+    multipliers: Array | float = 0.0,
 ) -> Array | None:
     """Repair the rounded `start` until ``matrix @ counts <= limit``, or give up.
 
     A local search moves rows of one group between two clusters while that lowers
     the cost plus a penalty on each miss. When stuck it raises the penalties of the
-    bounds still missed, so the cheap repairs are tried before the dear ones.
+    bounds still missed, so the cheap repairs are tried before the dear ones. They start
+    above the LP's `multipliers`, below which it would pay to break a bound.
     """
     counts = round_table(start)
     floor = np.median(costs.entry + costs.growth) or 1.0
-    penalties = np.abs(costs.prices).max(axis=0) * np.ones((len(limit), 1)) + floor
+    penalties = np.full((len(limit), start.shape[1]), floor) + 1.5 * multipliers
     max_steps = 20_000 + 20 * counts.size
     found = _repair(
         counts, matrix, matrix @ counts - limit[:, None], np.stack(costs, axis=-1),

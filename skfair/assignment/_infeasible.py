@@ -110,7 +110,9 @@ def _nearest(bounds: Bounds, n_clusters: int) -> Bounds:
         high = np.ceil(shares.max(axis=1) * _DIGITS) / _DIGITS
         return replace(
             sized,
-            min_balance=min(bounds.min_balance, math.floor(balance * _DIGITS) / _DIGITS),
+            min_balance=min(
+                bounds.min_balance, math.floor(balance * _DIGITS) / _DIGITS
+            ),
             low=np.where(named, np.minimum(bounds.low, low), bounds.low),
             high=np.where(named, np.maximum(bounds.high, high), bounds.high),
         )

@@ -26,18 +26,28 @@ class PriceSearch:
     of its neighbours, and has no close calls from which to measure curvature.
     """
 
+    _leniency = 1e-14
+
     def __init__(self, bounds: Bounds, n_clusters: int) -> None:
         self.bounds = bounds
         self.matrix, self.limit = bounds.inequalities[:2]
         self.multipliers = np.zeros((len(self.limit), n_clusters))
         self.temperature = 0.0
         self._damping = np.ones(n_clusters)
-        self._cell_size = np.maximum(bounds.totals, 1)[:, None] / n_clusters
+        self._cell_size = np.maximum(bounds.totals, 1) / n_clusters
 
     @property
     def prices(self) -> Array:
         """The (n_groups, n_clusters) prices."""
         return self.matrix.T @ self.multipliers
+
+    def reset(self) -> None:
+        """Forget all that was learnt."""
+        self.multipliers, self.temperature = np.zeros_like(self.multipliers), 0.0
+
+    def penalty(self, counts: Array) -> float:
+        """What `counts` add to the cost: nothing, since bounds are not traded off."""
+        return 0.0
 
     def dual(self, priced_cost: float) -> float:
         """The dual's value, given the rows' priced cost."""
@@ -50,7 +60,8 @@ class PriceSearch:
         *,
         max_passes: int,
         summarize: Summary | None = None,
-        fixed: Array | float = 0.0,
+        fixed: Array | None = None,
+        tolerance: float = 0.002,
     ) -> SmoothPass:
         """Step until the soft counts roughly meet the bounds; return the last pass.
 
@@ -63,22 +74,27 @@ class PriceSearch:
         def evaluate() -> SmoothPass:
             prices = self.prices
             state = smooth_pass(costs, prices, temperature, summarize)
+            if fixed is None:
+                return state._replace(value=self.dual(state.value))
             value = self.dual(state.value + float((prices * fixed).sum()))
             return state._replace(counts=state.counts + fixed, value=value)
 
         state = evaluate()
         for _ in range(max_passes - 1):
-            if self._is_settled(state):
+            if self.is_settled(state, tolerance):
                 break
-            before = self.multipliers
+            before, merit = vars(self).copy(), self._merit(state)
             change = self.step(state)
             trial = evaluate()
-            improved = trial.value >= state.value - 1e-14 * abs(state.value)
-            self._learn_damping(state, trial, change, improved)
+            improved = self._merit(trial) >= merit - self._leniency * abs(merit)
+            _learn_damping(
+                state.counts - trial.counts, state.curvature, change,
+                self._cell_size, improved, self._damping,
+            )  # fmt: skip
             if improved:
                 state = trial
             else:
-                self.multipliers = before
+                vars(self).update(before)  # all but the damping, which is shared
         return state
 
     def cool(
@@ -86,9 +102,12 @@ class PriceSearch:
         costs: Costs,
         temperature: float,
         n_split: int,
-        fixed: Array | float = 0.0,
-    ) -> None:
-        """Settle at falling temperatures, until about `n_split` rows are split."""
+        fixed: Array | None = None,
+    ) -> bool:
+        """Settle at falling temperatures, until about `n_split` rows are split.
+
+        Return whether the counts ended anywhere near their bounds.
+        """
         state = self.settle(costs, temperature, max_passes=60, fixed=fixed)
         stalls = 0
         # Tied rows stay split however cold it gets.
@@ -98,6 +117,7 @@ class PriceSearch:
             before, colder = state.n_split, self.temperature / _COOLING
             state = self.settle(costs, colder, max_passes=12, fixed=fixed)
             stalls += state.n_split > 0.8 * before
+        return self.is_settled(state, 0.2)
 
     def step(self, state: SmoothPass) -> Array:
         """Take the Newton step from `state`, and return the change of prices."""
@@ -105,31 +125,51 @@ class PriceSearch:
         change = np.zeros_like(state.counts)
         _maximize_model(
             self.matrix, self.limit, state.counts.copy(), state.curvature,
-            self._cell_size * self._damping, multipliers, change,
+            self._cell_size[:, None] * self._damping, multipliers, change,
         )  # fmt: skip
         # A multiplier that all clusters share moves no row and only lowers the dual.
         self.multipliers = multipliers - multipliers.min(axis=1, keepdims=True)
         return change
 
-    def _is_settled(self, state: SmoothPass) -> bool:
+    def is_settled(self, state: SmoothPass, tolerance: float) -> bool:
         """Whether each bound's error is small beside the split rows that can fix it."""
         excess = self.bounds.excess(state.counts)
         error = np.where(self.multipliers > 0, np.abs(excess), excess)
-        split = self.temperature * state.curvature.diagonal(axis1=1, axis2=2)
-        allowed = np.abs(self.matrix) @ (0.25 * split + 0.002 * state.counts) + 0.05
+        allowed = np.abs(self.matrix) @ self._slack(state, tolerance) + 0.05
         return bool((error <= allowed).all())
 
-    def _learn_damping(
-        self, state: SmoothPass, trial: SmoothPass, change: Array, improved: bool
-    ) -> None:
-        foreseen = np.einsum("gij,gj->gi", state.curvature, change)
-        surprise = (change * (state.counts - trial.counts - foreseen)).sum(axis=0)
-        damped = self._damping * (self._cell_size * change**2).sum(axis=0)
-        ratio = np.divide(surprise, damped, out=np.ones_like(damped), where=damped > 0)
-        if improved:
-            self._damping *= np.clip(ratio, 0.25, 4)
-        else:
-            self._damping *= np.where(ratio > 0.5, np.clip(ratio / 2, 3, 30), 1)
+    def _slack(self, state: SmoothPass, tolerance: float) -> Array:
+        split = self.temperature * state.curvature.diagonal(axis1=1, axis2=2)
+        return 0.25 * split + tolerance * state.counts
+
+    def _merit(self, state: SmoothPass) -> float:
+        """What a step must not lower, beyond the fraction `_leniency`."""
+        return state.value
+
+
+@kernel
+def _learn_damping(
+    lost: Array,
+    curvature: Array,
+    change: Array,
+    cell_size: Array,
+    improved: bool,
+    damping: Array,
+) -> None:
+    """Move each cluster's damping towards the curvature that the model missed."""
+    n_groups, n_clusters = change.shape
+    for j in range(n_clusters):
+        missed = damped = 0.0
+        for g in range(n_groups):
+            surprise = lost[g, j]
+            for other in range(n_clusters):
+                surprise -= curvature[g, j, other] * change[g, other]
+            missed += change[g, j] * surprise
+            damped += damping[j] * cell_size[g] * change[g, j] ** 2
+        if damped > 0 and improved:
+            damping[j] *= min(max(missed / damped, 0.25), 4.0)
+        elif damped > 0 and missed > damped / 2:
+            damping[j] *= min(max(missed / damped / 2, 3.0), 30.0)
 
 
 @kernel

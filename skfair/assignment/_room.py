@@ -113,7 +113,9 @@ def _allowances(bounds: Bounds, totals: Array, too_rare: Array) -> Iterator[Arra
 
 
 @kernel
-def _smallest_size(low: Array, high: Array, column: Array, first: int, last: int) -> int:
+def _smallest_size(
+    low: Array, high: Array, column: Array, first: int, last: int
+) -> int:
     """The first size at which whole counts meet the shares, or ``last + 1``."""
     for size in range(first, last + 1):
         fits, fewest, most = True, 0.0, 0.0

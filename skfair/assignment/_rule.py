@@ -6,7 +6,7 @@ import numpy as np
 
 from skfair.assignment._costs import Costs, choose
 from skfair.utils._fingerprint import fingerprints
-from skfair.utils._rows import Chunk, join
+from skfair.utils._rows import Chunk
 from skfair.utils._typing import Array
 
 
@@ -57,10 +57,7 @@ class Rule(NamedTuple):
 
     def label(self, costs: Costs) -> Array:
         """Return the cluster of each row."""
-        labels, rows, entries = join(costs.map(self.match))
-        if len(rows):
-            labels[rows] = self.deal(entries)
-        return labels
+        return costs.rows.label(costs.on_chunks(self.match), self.deal, len(self.keys))
 
     def match(self, chunk: Chunk, costs: Array) -> tuple[Array, Array, Array]:
         """Return the priced labels, the rows in a block, and the blocks' entries."""
@@ -76,19 +73,28 @@ class Rule(NamedTuple):
         found = self.keys[entries] == keys
         return labels, rows[found] + chunk.start, entries[found]
 
-    def deal(self, entries: Array) -> Array:
-        """Label the rows of each block in the fit's proportions, interleaved."""
+    def deal(self, entries: Array, before: Array, totals: Array) -> Array:
+        """Label the rows of each block in the fit's proportions, interleaved.
+
+        The batch has `totals` rows of each entry's block, `before` of them earlier.
+        """
         labels = self.clusters[entries]
         ends = np.searchsorted(self.keys, self.keys, side="right")
         split = np.flatnonzero(ends[entries] > entries + 1)
         split = split[np.argsort(entries[split], kind="stable")]
         starts = np.flatnonzero(np.diff(entries[split], prepend=-1))
         for rows in np.split(split, starts)[1:]:
-            block = slice(entries[rows[0]], ends[entries[rows[0]]])
-            counts = self.counts[block]
-            quotas, remainders = np.divmod(counts * len(rows), counts.sum())
-            quotas[np.argsort(-remainders, kind="stable")[: len(rows) - quotas.sum()]] += 1
-            turns = np.concatenate([(np.arange(q) + 0.5) / q for q in quotas if q])
-            order = np.argsort(turns, kind="stable")
-            labels[rows] = self.clusters[block].repeat(quotas)[order]
+            entry = entries[rows[0]]
+            block, left = slice(entry, ends[entry]), totals[entry]
+            quotas, remainders = np.divmod(
+                self.counts[block] * left, self.counts[block].sum()
+            )
+            quotas[np.argsort(-remainders, kind="stable")[: left - quotas.sum()]] += 1
+            ranks = before[entry] + np.arange(len(rows))
+            # Each cluster takes an evenly spaced part of the rows that are left.
+            for cluster, quota in zip(self.clusters[block], quotas, strict=True):
+                gone = ranks * quota // max(left, 1)
+                taken = (ranks + 1) * quota // max(left, 1) > gone
+                labels[rows[taken]] = cluster
+                rows, ranks, left = rows[~taken], (ranks - gone)[~taken], left - quota
         return labels

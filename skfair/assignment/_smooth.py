@@ -9,28 +9,16 @@ leads by more than the temperature is exactly whole, so only the close calls cos
 """
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from skfair.assignment._costs import Costs, choose
 from skfair.utils._parallel import kernel
-from skfair.utils._rows import Chunk, add_up
+from skfair.utils._rows import Chunk
+from skfair.utils._shares import Shares
 from skfair.utils._typing import Array
-
-
-class Shares(NamedTuple):
-    """A sparse soft assignment: `weights` of each of `rows` lie in `clusters`."""
-
-    rows: Array
-    clusters: Array
-    weights: Array
-
-    @classmethod
-    def whole(cls, labels: Array, weights: Array) -> "Shares":
-        """Each row wholly in its cluster."""
-        return cls(np.arange(len(labels), dtype=np.int32), labels, weights)
-
 
 #: Extra sums to take in the same pass, from a chunk, its costs and its shares.
 Summary = Callable[[Chunk, Array, Shares], tuple[Any, ...]]
@@ -51,29 +39,32 @@ def smooth_pass(
     costs: Costs, prices: Array, temperature: float, summarize: Summary | None = None
 ) -> SmoothPass:
     """Assign all rows softly, and return what a Newton step needs."""
-    n_groups, n_clusters = prices.shape
-
-    def run(chunk: Chunk, block: Array) -> tuple[Any, ...]:
-        labels, best, second = choose(block, chunk.groups, prices)
-        counts = np.zeros((n_groups, n_clusters))
-        curvature = np.zeros((n_groups, n_clusters, n_clusters))
-        room = len(labels) + (n_clusters - 1) * np.count_nonzero(
-            second - best < temperature
-        )
-        shares = Shares(
-            np.empty(room, np.int32), np.empty(room, np.int32), np.empty(room)
-        )
-        *sums, used = _spread(
-            block, chunk.groups, chunk.weights, prices, temperature,
-            labels, best, second, counts, curvature, *shares,
-        )  # fmt: skip
-        if summarize is None:
-            return counts, curvature, *sums
-        shares = Shares(*(field[:used] for field in shares))
-        return counts, curvature, *sums, *summarize(chunk, block, shares)
-
-    counts, curvature, value, hard_value, n_split, *summary = add_up(costs.map(run))
+    run = partial(_smooth_chunk, prices, temperature, summarize)
+    counts, curvature, value, hard_value, n_split, *summary = costs.total(run)
     return SmoothPass(counts, curvature, value, hard_value, n_split, tuple(summary))
+
+
+def _smooth_chunk(
+    prices: Array,
+    temperature: float,
+    summarize: Summary | None,
+    chunk: Chunk,
+    costs: Array,
+) -> tuple[Any, ...]:
+    n_groups, n_clusters = prices.shape
+    labels, best, second = choose(costs, chunk.groups, prices)
+    counts = np.zeros((n_groups, n_clusters))
+    curvature = np.zeros((n_groups, n_clusters, n_clusters))
+    n_close = np.count_nonzero(second - best < temperature)
+    shares = Shares.empty(len(labels) + (n_clusters - 1) * n_close)
+    *sums, used = _spread(
+        costs, chunk.groups, chunk.weights, prices, temperature,
+        labels, best, second, counts, curvature, *shares,
+    )  # fmt: skip
+    if summarize is None:
+        return counts, curvature, *sums
+    shares = Shares(*(field[:used] for field in shares))
+    return counts, curvature, *sums, *summarize(chunk, costs, shares)
 
 
 @kernel

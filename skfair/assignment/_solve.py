@@ -9,11 +9,12 @@ from skfair.assignment._costs import Costs, choose, count_table
 from skfair.assignment._counts import CountCosts, search_counts, solve_counts
 from skfair.assignment._exact import MoveProgram
 from skfair.assignment._infeasible import explain, require_room
+from skfair.assignment._penalty import PenaltySearch
 from skfair.assignment._pool import Pool
 from skfair.assignment._prices import PriceSearch
 from skfair.assignment._room import Room, find_room_within, fits_fractionally
 from skfair.assignment._rule import Rule
-from skfair.utils._rows import Chunk, add_up
+from skfair.utils._rows import Chunk
 from skfair.utils._typing import Array
 
 _SAMPLED_ROWS = 2000
@@ -35,7 +36,7 @@ def solve(costs: Costs, search: PriceSearch, room: Room | None = None) -> Soluti
     `require_room`, clusters may be left empty.
     """
     bounds, n_clusters = search.bounds, search.multipliers.shape[1]
-    if not search.multipliers.any():
+    if not search.prices.any():
         counts, cost = _nearest(costs, search.prices)
         if not bounds.violations(counts).any():
             prices = np.zeros((len(bounds.low), n_clusters))
@@ -49,11 +50,31 @@ def solve(costs: Costs, search: PriceSearch, room: Room | None = None) -> Soluti
     room = room or find_room_within(bounds, fractional.sum(axis=0))
     if room is None:
         raise explain(bounds, n_clusters, may_be_empty=True)
-    counts = _whole_counts(room, _count_costs(pool, fractional, prices))
+    counts = _whole_counts(
+        room, _count_costs(pool, fractional, prices), search.multipliers
+    )
     placed = program.transport(counts)
     rule = Rule.of_blocks(prices, pool.keys, pool.groups, pool.costs, placed)
     class_prices = bounds.inequalities.by_class.T @ search.multipliers
     return Solution(rule, counts, lower_bound, class_prices)
+
+
+def solve_penalized(costs: Costs, search: PenaltySearch) -> Solution:
+    """Assign whole rows at least cost plus penalty, leaving no cluster empty."""
+    pool = _approach(costs, search)
+    state = search.settle(
+        pool.as_costs(), search.temperature, max_passes=20, fixed=pool.outside
+    )
+    counts = search.whole_counts(state.counts)
+    placed = MoveProgram(pool, search).transport(counts)
+    rule = Rule.of_blocks(search.prices, pool.keys, pool.groups, pool.costs, placed)
+    return Solution(rule, counts, -np.inf, search.prices)
+
+
+def solve_nearest(costs: Costs) -> Solution:
+    """Give the rows, all of one group, their cheapest clusters, but leave none empty."""
+    bounds = Bounds.none(costs.rows.totals, size_min=1)
+    return solve_batch(costs, bounds, costs.rows.width)
 
 
 def solve_batch(costs: Costs, bounds: Bounds, n_clusters: int) -> Solution:
@@ -71,15 +92,18 @@ def _nearest(costs: Costs, prices: Array) -> tuple[Array, float]:
         labels, best, _ = choose(block, chunk.groups, prices)
         return count_table(chunk.groups, labels, prices.shape), best.sum()
 
-    counts, cost = add_up(costs.map(run))
+    counts, cost = costs.total(run)
     return counts, float(cost)
 
 
 def _approach(costs: Costs, search: PriceSearch) -> Pool:
     """Cool the prices on all rows and then on the close calls, which are returned."""
     few = 150 + 3 * search.prices.size
-    temperature = search.temperature or _typical_lead(costs)
-    search.cool(costs, temperature, max(few, len(costs.rows) // 150))
+    n_split = max(few, len(costs.rows) // 150)
+    if not (search.temperature and search.cool(costs, search.temperature, n_split)):
+        # Prices from other centres can be a worse start than none.
+        search.reset()
+        search.cool(costs, _typical_lead(costs), n_split)
     pool = Pool(costs, search.prices, 3 * search.temperature)
     if len(pool) > 8 * few:
         search.cool(pool.as_costs(), search.temperature, few, fixed=pool.outside)
@@ -116,12 +140,12 @@ def _count_costs(pool: Pool, fractional: Array, prices: Array) -> CountCosts:
     return CountCosts(fractional, prices, entry, leave, growth)
 
 
-def _whole_counts(room: Room, costs: CountCosts) -> Array:
+def _whole_counts(room: Room, costs: CountCosts, multipliers: Array) -> Array:
     """Round the fractional counts, starting ever nearer to the witness if need be."""
     matrix = room.bounds.inequalities.matrix
     for pull in (0, 0.1, 0.4):
         start = (1 - pull) * costs.target + pull * room.witness
-        counts = search_counts(start, matrix, room.limit, costs)
+        counts = search_counts(start, matrix, room.limit, costs, multipliers)
         if counts is not None:
             return counts
     counts = solve_counts(costs.target, matrix, room.limit)

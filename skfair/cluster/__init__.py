@@ -1,7 +1,22 @@
 """Fair clustering estimators."""
 
+from skfair.cluster._adversarial import AdversarialFairClustering
 from skfair.cluster._fair_assignment import FairAssignment, fair_assignment
+from skfair.cluster._fairlet import FairletClustering
+from skfair.cluster._frechet import FairFrechetClustering
 from skfair.cluster._kmeans import FairKMeans
 from skfair.cluster._kmedian import FairKMedian
+from skfair.cluster._socially_fair import SociallyFairKMeans
+from skfair.cluster._variational import VariationalFairClustering
 
-__all__ = ["FairAssignment", "FairKMeans", "FairKMedian", "fair_assignment"]
+__all__ = [
+    "AdversarialFairClustering",
+    "FairAssignment",
+    "FairFrechetClustering",
+    "FairKMeans",
+    "FairKMedian",
+    "FairletClustering",
+    "SociallyFairKMeans",
+    "VariationalFairClustering",
+    "fair_assignment",
+]

@@ -1,13 +1,13 @@
-"""Lloyd's alternation under hard bounds: prices and centres move together."""
+"""Lloyd's alternation under bounds or a penalty: prices and centres move together."""
 
-from typing import NamedTuple
+from collections.abc import Callable
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from skfair.assignment._bounds import Bounds
+from skfair.assignment._costs import Costs
 from skfair.assignment._prices import PriceSearch
-from skfair.assignment._room import Room
-from skfair.assignment._solve import Solution, solve
+from skfair.assignment._solve import Solution
 from skfair.cluster._centers import Objective
 from skfair.cluster._restarts import Descent
 from skfair.utils._distances import distances
@@ -17,26 +17,38 @@ from skfair.utils._typing import Array
 # The temperature, as a fraction of the cost between the two closest centres. Tied to
 # that, smoothing can never pull two centres together.
 _WARMTH = 0.15
+_TOLERANCE = 0.02
+
+Solver = Callable[[Costs, Any], Solution]
 
 
 class PricedDescent(Descent):
     """Each step settles the smoothed prices from warm, then moves the centres."""
 
-    def __init__(self, centers: Array, objective: Objective, bounds: Bounds) -> None:
+    def __init__(
+        self, centers: Array, objective: Objective, search: PriceSearch
+    ) -> None:
         super().__init__(centers)
-        self.objective = objective
-        self.search = PriceSearch(bounds, len(centers))
+        self.objective, self.search = objective, search
 
     def step(self, rows: Rows) -> float:
         objective, search = self.objective, self.search
-        state = search.settle(
-            objective.costs(rows, self.centers),
-            _WARMTH * closest_pair(self.centers, objective.metric),
-            max_passes=8,
-            summarize=objective.summarize,
-        )
+        costs = objective.costs(rows, self.centers)
+        temperature = _WARMTH * closest_pair(self.centers, objective.metric)
+        for _ in range(4):
+            state = search.settle(
+                costs,
+                temperature,
+                max_passes=8,
+                summarize=objective.summarize,
+                tolerance=_TOLERANCE,
+            )
+            # Centres that followed a far-off assignment would lose the way.
+            if search.is_settled(state, 10 * _TOLERANCE):
+                break
         cost = search.dual(state.hard_value)
-        search.step(state)
+        if search.is_settled(state, _TOLERANCE):
+            search.step(state)  # unchecked, so taken only when it is short
         move = objective.update(self.centers, state.summary) - self.centers
         stretch = objective.stretch if cost < self.cost < np.inf else 1.0
         self.centers = self.centers + stretch * move
@@ -51,38 +63,43 @@ def closest_pair(centers: Array, metric: str) -> float:
 
 
 class Clustering(NamedTuple):
-    """Centres, and the exact assignment to them."""
+    """Centres, the exact assignment to them, and its cost without and with penalty."""
 
     centers: Array
     solution: Solution
     labels: Array
     cost: float
+    energies: tuple[float, ...]  # of this round and the earlier ones
 
 
 def assign_exactly(
-    rows: Rows, centers: Array, descent: PricedDescent, room: Room
-) -> tuple[Clustering, Array]:
-    """Assign whole rows to `centers`; also return better centres for those labels."""
+    rows: Rows, centers: Array, descent: PricedDescent, solver: Solver
+) -> tuple[Clustering, float, Array]:
+    """Assign whole rows to `centers`; also return what better centres gain, and them."""
     objective, search = descent.objective, descent.search
+    # Rounded as they will be stored, so that predict repeats these labels.
+    centers = centers.astype(rows.X.dtype).astype(np.float64)
     costs = objective.costs(rows, centers)
     search.temperature = _WARMTH * closest_pair(centers, objective.metric)
-    solution = solve(costs, search, room)
+    solution = solver(costs, search)
     labels = solution.rule.label(costs)
-    cost, better = objective.refit(rows, centers, labels)
-    return Clustering(centers, solution, labels, cost), better
+    labelled = rows.regroup(labels, len(centers))
+    cost, better = objective.refit(labelled, centers)
+    least, better = objective.refit(labelled, better)
+    energy = cost + search.penalty(solution.counts)
+    return Clustering(centers, solution, labels, cost, (energy,)), cost - least, better
 
 
 def finish(
-    rows: Rows, descent: PricedDescent, room: Room, max_iter: int, tol: float
+    rows: Rows, descent: PricedDescent, solver: Solver, max_iter: int, tol: float
 ) -> Clustering:
     """Alternate with exact assignments for as long as moving the centres pays."""
-    best, centers = assign_exactly(rows, descent.centers, descent, room)
+    best, gain, centers = assign_exactly(rows, descent.centers, descent, solver)
     for _ in range(max_iter):
-        cost, centers = descent.objective.refit(rows, centers, best.labels)
-        if cost >= best.cost * (1 - tol):
+        if gain <= tol * best.cost:
             break
-        trial, centers = assign_exactly(rows, centers, descent, room)
-        if trial.cost >= best.cost:
+        trial, gain, centers = assign_exactly(rows, centers, descent, solver)
+        if trial.energies[-1] >= best.energies[-1]:
             break
-        best = trial
+        best = trial._replace(energies=best.energies + trial.energies)
     return best

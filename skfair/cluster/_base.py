@@ -2,6 +2,7 @@
 
 import warnings
 from abc import ABC, abstractmethod
+from functools import partial
 from numbers import Integral
 from typing import Any, ClassVar, Self
 
@@ -16,12 +17,15 @@ from sklearn.base import (
 from sklearn.utils import Tags, get_tags
 from sklearn.utils.validation import check_is_fitted, validate_data
 
+from skfair.assignment._bounds import check_size
 from skfair.assignment._costs import Costs
 from skfair.assignment._rule import Rule
+from skfair.cluster._centers import Means, Objective
+from skfair.cluster._sampling import total_cost
 from skfair.exceptions import MissingSensitiveFeaturesWarning
-from skfair.utils._distances import distance_table, distances
+from skfair.utils._distances import distance_table
 from skfair.utils._groups import Groups, read_groups
-from skfair.utils._rows import Rows
+from skfair.utils._rows import is_lazy, make_rows, refuse_lazy
 from skfair.utils._sklearn import Interval, check_sample_weight, fit_context
 from skfair.utils._typing import Array, DataLike, Matrix, Seed
 
@@ -42,6 +46,8 @@ class FairClusterer(
         "verbose": ["verbose"],
     }
 
+    _takes_dask = False
+
     n_clusters: int
     random_state: Seed
     verbose: int
@@ -51,12 +57,12 @@ class FairClusterer(
 
     @abstractmethod
     def _fit(self, X: Matrix, groups: Groups) -> None:
-        """Set `labels_`, `cluster_centers_`, `n_iter_` and `_rule`."""
+        """Call `_store`, and set `n_iter_` and the other fitted attributes."""
 
     @property
-    def _metric(self) -> str:
+    def _objective(self) -> Objective:
         """The cost of a row at a centre."""
-        return "sqeuclidean"
+        return Means()
 
     @property
     def _rule_uses_groups(self) -> bool:
@@ -88,12 +94,14 @@ class FairClusterer(
                 if name.endswith("_") and not name.startswith("_"):
                     delattr(self, name)
             data = self._validate(X, reset=True)
+            groups = self._read_fit_groups(sensitive_features, X, data)
             if data.shape[0] < self.n_clusters:
                 raise ValueError(
                     f"n_samples={data.shape[0]} should be >= "
                     f"n_clusters={self.n_clusters}."
                 )
-            self._fit(data, self._read_fit_groups(sensitive_features, X, data.shape[0]))
+            check_size(self.n_clusters, len(groups))
+            self._fit(data, groups)
         except BaseException:
             vars(self).clear()
             vars(self).update(before)
@@ -128,25 +136,35 @@ class FairClusterer(
         -------
         labels : ndarray of shape (n_samples,)
         """
-        points = self._points(X)
-        groups = self._read_new_groups(sensitive_features, X, points.shape[0])
-        return self._rule_for(groups).label(self._costs(points, groups))
+        costs, groups = self._new_costs(X, sensitive_features)
+        return self._rule_for(groups).label(costs)
 
     def transform(self, X: DataLike) -> Array:
         """Return the distances from each row to the centres; no groups are needed."""
-        metric = "euclidean" if self._metric == "sqeuclidean" else self._metric
-        return distance_table(self._points(X), self.cluster_centers_, metric)
+        metric = self._objective.metric.removeprefix("sq")
+        measure = partial(distance_table, centers=self.cluster_centers_, metric=metric)
+        points = self._points(X)
+        if not is_lazy(points):
+            return measure(points)
+        from skfair.utils._dask import transform_lazily
 
-    def score(self, X: DataLike, y: Any = None, sample_weight: DataLike = None) -> float:
+        return transform_lazily(points, measure, len(self.cluster_centers_))
+
+    def score(
+        self, X: DataLike, y: Any = None, sample_weight: DataLike = None
+    ) -> float:
         """Return minus the cost of `X` at the nearest centres, as ``KMeans`` does.
 
         It says nothing of fairness, for which :mod:`skfair.metrics` has scorers.
         """
         points = self._points(X)
-        weights = check_sample_weight(sample_weight, points)
-        costs = self._costs(points, Groups.single(points.shape[0]))
-        nearest = np.concatenate(list(costs.map(lambda _, block: block.min(axis=0))))
-        return -float((nearest * weights).sum(dtype=np.float64))
+        costs = self._costs(points, _one_group(points))
+        if sample_weight is not None:
+            refuse_lazy(X, "X, with sample_weight,")
+            costs.rows.weights = check_sample_weight(
+                sample_weight, points, dtype=np.float64
+            )
+        return -total_cost(costs)
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
@@ -154,13 +172,29 @@ class FairClusterer(
         return tags
 
     def __sklearn_is_fitted__(self) -> bool:
-        return hasattr(self, "labels_")
+        return hasattr(self, "cluster_centers_")
+
+    def __getstate__(self) -> dict[str, Any]:
+        # Lazy labels are a recipe that refers to the data; predict gives them again.
+        state = super().__getstate__()
+        return {name: value for name, value in state.items() if not is_lazy(value)}
 
     @property
     def _n_features_out(self) -> int:
         return len(self.cluster_centers_)
 
     def _validate(self, X: DataLike, *, reset: bool) -> Matrix:
+        if self._takes_dask and is_lazy(X):
+            from skfair.utils._dask import LazyMatrix
+
+            validate_data(
+                self,
+                X._meta if hasattr(X, "columns") else np.empty((0, *X.shape[1:])),
+                reset=reset,
+                skip_check_array=True,
+            )
+            return LazyMatrix(X)
+        refuse_lazy(X, "X")
         accept_sparse = sparse.issparse(X) and get_tags(self).input_tags.sparse
         X = validate_data(
             self,
@@ -175,20 +209,33 @@ class FairClusterer(
             X.sum_duplicates()
         return X
 
+    def _store(self, rule: Rule, centers: Array, labels: Array) -> None:
+        self._rule, self.cluster_centers_, self.labels_ = (
+            rule._asdict(),
+            centers,
+            labels,
+        )
+
     def _points(self, X: DataLike) -> Matrix:
         """Return new rows in the space of the centres."""
         check_is_fitted(self)
         return self._validate(X, reset=False)
 
     def _costs(self, points: Matrix, groups: Groups) -> Costs:
-        centers, metric = self.cluster_centers_, self._metric
-        rows = Rows(points, groups.codes, len(groups), width=len(centers))
-        return Costs(rows, lambda block: distances(block, centers, metric))
+        centers = self.cluster_centers_
+        rows = make_rows(points, groups.codes, len(groups), width=len(centers))
+        return self._objective.costs(rows, centers)
+
+    def _new_costs(self, X: DataLike, features: DataLike) -> tuple[Costs, Groups]:
+        """Return the costs that the rule prices for new rows, and their groups."""
+        points = self._points(X)
+        groups = self._read_new_groups(features, X, points)
+        return self._costs(points, groups), groups
 
     def _rule_for(self, groups: Groups) -> Rule:
         return Rule(**self._rule)
 
-    def _read_fit_groups(self, features: DataLike, X: DataLike, n_rows: int) -> Groups:
+    def _read_fit_groups(self, features: DataLike, X: DataLike, data: Matrix) -> Groups:
         if features is None:
             warnings.warn(
                 f"{type(self).__name__} was fitted without sensitive_features, so its "
@@ -200,14 +247,16 @@ class FairClusterer(
             )
             self.groups_: Array | None = None
             self._group_columns: tuple[Any, ...] = ()
-            return Groups.single(n_rows)
-        groups = read_groups(features, X)
+            if is_lazy(data):
+                data.count_rows()
+            return _one_group(data)
+        groups = _read_groups(features, X, data)
         self.groups_, self._group_columns = groups.labels, groups.columns
         return groups
 
-    def _read_new_groups(self, features: DataLike, X: DataLike, n_rows: int) -> Groups:
+    def _read_new_groups(self, features: DataLike, X: DataLike, data: Matrix) -> Groups:
         if not self._rule_uses_groups or (self.groups_ is None and features is None):
-            return Groups.single(n_rows)
+            return _one_group(data)
         name = type(self).__name__
         if self.groups_ is None:
             raise ValueError(
@@ -221,15 +270,33 @@ class FairClusterer(
                 "search.best_estimator_.predict(X, sensitive_features=...). For the "
                 "nearest centre, which is not fair, use transform(X).argmin(axis=1)."
             )
-        return read_groups(
+        return _read_groups(
             features,
             X,
+            data,
             known=self.groups_,
             known_columns=self._group_columns,
-            new_combinations=self._prices_are_additive,
+            new_combinations=self._prices_are_additive and not is_lazy(data),
         )
 
     @property
     def _prices_are_additive(self) -> bool:
         """Whether a new combination of known values has a price."""
         return False
+
+
+def _read_groups(features: DataLike, X: DataLike, data: Matrix, **known: Any) -> Groups:
+    """Read the groups of `X`, which has been validated as `data`."""
+    if not is_lazy(data):
+        return read_groups(features, X, **known)
+    from skfair.utils._dask import read_lazy_groups
+
+    return read_lazy_groups(features, data, **known)
+
+
+def _one_group(data: Matrix) -> Groups:
+    return (
+        _read_groups(None, None, data)
+        if is_lazy(data)
+        else Groups.single(data.shape[0])
+    )

@@ -1,32 +1,58 @@
 """What the estimators with hard bounds share."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
+from functools import partial
 from typing import Any, ClassVar
 
 import numpy as np
 
 from skfair.assignment._bounds import BOUND_PARAMETERS, Bounds, Classes
 from skfair.assignment._infeasible import require_room
-from skfair.assignment._room import Room
+from skfair.assignment._prices import PriceSearch
 from skfair.assignment._rule import Rule
-from skfair.assignment._solve import solve_batch
-from skfair.cluster._alternation import Clustering, PricedDescent, finish
+from skfair.assignment._solve import solve, solve_batch
+from skfair.cluster._alternation import Clustering, PricedDescent, Solver, finish
 from skfair.cluster._base import FairClusterer
-from skfair.cluster._centers import Means, Objective
-from skfair.cluster._restarts import SEARCH_PARAMETERS, best_descent
+from skfair.cluster._restarts import RestartedClusterer
 from skfair.utils._groups import Groups
 from skfair.utils._random import make_rng
-from skfair.utils._rows import Rows
+from skfair.utils._rows import Rows, make_rows, refuse_lazy
 from skfair.utils._typing import Array, DataLike, Matrix, Seed
 
 
-class BoundedClusterer(FairClusterer):
+class AssignMixin(FairClusterer):
+    """Gives `assign` to an estimator that has hard bounds."""
+
+    _resolve_bounds: Callable[[Groups], Bounds]
+
+    def assign(self, X: DataLike, *, sensitive_features: DataLike) -> Array:
+        """Label a new batch so that the batch itself meets the bounds.
+
+        :meth:`predict` meets them only on average. Here a row's label depends on the
+        other rows, `delta` refers to the batch's own shares, and a cluster may be
+        left empty unless `size_min` is set.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_samples, n_features)
+        sensitive_features : array-like of shape (n_samples,) or (n_samples, n_columns)
+
+        Returns
+        -------
+        labels : ndarray of shape (n_samples,)
+        """
+        refuse_lazy(X, "X")
+        costs, groups = self._new_costs(X, sensitive_features)
+        solution = solve_batch(costs, self._resolve_bounds(groups), costs.rows.width)
+        return solution.rule.label(costs)
+
+
+class BoundedClusterer(AssignMixin, RestartedClusterer):
     """Centre-based clustering in which every cluster meets hard bounds."""
 
     _parameter_constraints: ClassVar = {
-        **FairClusterer._parameter_constraints,
+        **RestartedClusterer._parameter_constraints,
         **BOUND_PARAMETERS,
-        **SEARCH_PARAMETERS,
     }
 
     def __init__(
@@ -58,63 +84,26 @@ class BoundedClusterer(FairClusterer):
         self.random_state = random_state
         self.verbose = verbose
 
-    @property
-    def _objective(self) -> Objective:
-        return Means()
-
-    @property
-    def _metric(self) -> str:
-        return self._objective.metric
-
     def _fit(self, X: Matrix, groups: Groups) -> None:
         bounds = self._resolve_bounds(groups)
         room = require_room(bounds, self.n_clusters)
-        rows = Rows(X, groups.codes, len(groups), width=self.n_clusters)
-        descent = best_descent(
-            rows,
-            lambda centers: PricedDescent(centers, self._objective, room.bounds),
-            self._objective,
-            make_rng(self.random_state),
-            n_clusters=self.n_clusters,
-            n_init=self.n_init,
-            max_iter=self.max_iter,
-            tol=self.tol,
-            verbose=self.verbose,
-        )
-        result = self._finish(rows, descent, room)
+        rows = make_rows(X, groups.codes, len(groups), width=self.n_clusters)
 
-        self._rule = result.solution.rule._asdict()
-        self.cluster_centers_ = result.centers.astype(X.dtype)
+        def start(centers: Array) -> PricedDescent:
+            search = PriceSearch(room.bounds, self.n_clusters)
+            return PricedDescent(centers, self._objective, search)
+
+        descent = self._search(rows, start, make_rng(self.random_state))
+        result = self._finish(rows, descent, partial(solve, room=room))
+
+        self._store(result.solution.rule, result.centers.astype(X.dtype), result.labels)
         self.prices_ = result.solution.class_prices
         self.inertia_ = result.cost
         self.max_violation_ = float(bounds.violations(result.solution.counts).max())
         self.n_iter_ = descent.n_iter
-        self.labels_ = result.labels
 
-    def _finish(self, rows: Rows, descent: PricedDescent, room: Room) -> Clustering:
-        return finish(rows, descent, room, self.max_iter, self.tol)
-
-    def assign(self, X: DataLike, *, sensitive_features: DataLike) -> Array:
-        """Label a new batch so that the batch itself meets the bounds.
-
-        :meth:`predict` meets them only on average. Here a row's label depends on the
-        other rows, `delta` refers to the batch's own shares, and a cluster may be
-        left empty unless `size_min` is set.
-
-        Parameters
-        ----------
-        X : array-like of shape (n_samples, n_features)
-        sensitive_features : array-like of shape (n_samples,) or (n_samples, n_columns)
-
-        Returns
-        -------
-        labels : ndarray of shape (n_samples,)
-        """
-        points = self._points(X)
-        groups = self._read_new_groups(sensitive_features, X, points.shape[0])
-        costs = self._costs(points, groups)
-        solution = solve_batch(costs, self._resolve_bounds(groups), costs.rows.width)
-        return solution.rule.label(costs)
+    def _finish(self, rows: Rows, descent: PricedDescent, solver: Solver) -> Clustering:
+        return finish(rows, descent, solver, self.max_iter, self.tol)
 
     def _resolve_bounds(self, groups: Groups) -> Bounds:
         return Bounds.resolve(

@@ -4,14 +4,13 @@ from abc import ABC, abstractmethod
 from typing import Any, ClassVar
 
 import numpy as np
-from scipy import sparse
 
 from skfair.assignment._costs import Costs
-from skfair.assignment._smooth import Shares
 from skfair.utils._distances import distances
 from skfair.utils._parallel import kernel
-from skfair.utils._rows import Chunk, Rows, add_up
-from skfair.utils._typing import Array, Matrix
+from skfair.utils._rows import Chunk, Rows
+from skfair.utils._shares import Shares, weighted_sums
+from skfair.utils._typing import Array
 
 _MEDOID_CANDIDATES = 100
 
@@ -36,15 +35,15 @@ class Objective(ABC):
     def update(self, centers: Array, summary: tuple[Any, ...]) -> Array:
         """Return better centres; one with no rows stays where it is."""
 
-    def refit(self, rows: Rows, centers: Array, labels: Array) -> tuple[float, Array]:
-        """Return the cost of `labels` at `centers`, and better centres for them."""
+    def refit(self, labelled: Rows, centers: Array) -> tuple[float, Array]:
+        """Return the cost at `centers`, and better ones, of rows grouped by cluster."""
 
         def run(chunk: Chunk, costs: Array) -> tuple[Any, ...]:
-            own = labels[chunk.start : chunk.start + len(chunk.groups)]
+            own = chunk.groups
             cost = (costs[own, np.arange(len(own))] * chunk.weights).sum()
             return cost, *self.summarize(chunk, costs, Shares.whole(own, chunk.weights))
 
-        cost, *summary = add_up(self.costs(rows, centers).map(run))
+        cost, *summary = self.costs(labelled, centers).total(run)
         return float(cost), self.update(centers, tuple(summary))
 
 
@@ -126,29 +125,6 @@ def find_medoids(X: Array, labels: Array, centers: Array, metric: str) -> Array:
         totals = sum(costs.map(lambda _, block: block.sum(axis=1, dtype=np.float64)))
         medoids[cluster] = members[tried[np.argmin(totals)]]
     return medoids
-
-
-def weighted_sums(X: Matrix, shares: Shares, n_clusters: int) -> tuple[Array, Array]:
-    """Return each cluster's weighted sum of rows, and its weight."""
-    if sparse.issparse(X):
-        spread = sparse.csr_array(
-            (shares.weights, (shares.clusters, shares.rows)), (n_clusters, X.shape[0])
-        )
-        return (spread @ X).toarray(), spread.sum(axis=1)
-    sums, weights = np.zeros((n_clusters, X.shape[1])), np.zeros(n_clusters)
-    _add_rows(X, *shares, sums, weights)
-    return sums, weights
-
-
-@kernel
-def _add_rows(
-    X: Array, rows: Array, clusters: Array, weights: Array, sums: Array, totals: Array
-) -> None:
-    for s in range(len(rows)):
-        i, j, weight = np.uint32(rows[s]), np.uint32(clusters[s]), weights[s]
-        totals[j] += weight
-        for f in range(X.shape[1]):
-            sums[j, f] += weight * X[i, f]
 
 
 @kernel

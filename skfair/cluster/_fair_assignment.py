@@ -7,11 +7,12 @@ from typing import Any
 import numpy as np
 from sklearn.utils import check_array
 
-from skfair.assignment._bounds import BOUND_PARAMETERS, Bounds, Classes
+from skfair.assignment._bounds import BOUND_PARAMETERS, Bounds, Classes, check_size
 from skfair.assignment._costs import Costs
 from skfair.assignment._solve import solve_batch
 from skfair.utils._groups import read_groups
 from skfair.utils._public import public
+from skfair.utils._rows import refuse_lazy
 from skfair.utils._sklearn import validate_params
 from skfair.utils._typing import Array, DataLike
 
@@ -94,8 +95,10 @@ def fair_assignment(
     >>> result.labels.tolist(), result.cost
     ([0, 1, 0, 1], 3.0)
     """
+    refuse_lazy(costs, "costs")
     matrix = check_array(costs, dtype=[np.float64, np.float32], input_name="costs")
     groups = read_groups(sensitive_features, costs)
+    check_size(matrix.shape[1], len(groups))
     classes = Classes.of(groups.labels, groups.columns, intersectional)
     resolved = Bounds.resolve(
         classes,

@@ -80,6 +80,8 @@ class FairKMeans(BoundedClusterer):
     0.0
     """
 
+    _takes_dask = True
+
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         tags.input_tags.sparse = True

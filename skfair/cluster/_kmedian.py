@@ -5,8 +5,12 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from skfair.assignment._room import Room
-from skfair.cluster._alternation import Clustering, PricedDescent, assign_exactly
+from skfair.cluster._alternation import (
+    Clustering,
+    PricedDescent,
+    Solver,
+    assign_exactly,
+)
 from skfair.cluster._bounded import BoundedClusterer
 from skfair.cluster._centers import (
     CoordinateMedians,
@@ -102,14 +106,14 @@ class FairKMedian(BoundedClusterer):
     def _objective(self) -> Objective:
         return GeometricMedians() if self.metric == "euclidean" else CoordinateMedians()
 
-    def _finish(self, rows: Rows, descent: PricedDescent, room: Room) -> Clustering:
-        result = super()._finish(rows, descent, room)
+    def _finish(self, rows: Rows, descent: PricedDescent, solver: Solver) -> Clustering:
+        result = super()._finish(rows, descent, solver)
         if not self.medoids:
             return result
         least = np.inf
         for _ in range(self.max_iter):
             medoids = find_medoids(rows.X, result.labels, result.centers, self.metric)
-            trial, _ = assign_exactly(rows, rows.X[medoids], descent, room)
+            trial, *_ = assign_exactly(rows, rows.X[medoids], descent, solver)
             if trial.cost >= least * (1 - self.tol):
                 break
             result, least, self.medoid_indices_ = trial, trial.cost, medoids

@@ -3,22 +3,17 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from numbers import Integral, Real
-from typing import Any, TypeVar
+from typing import ClassVar, TypeVar
 
 import numpy as np
-from tqdm.auto import tqdm
 
+from skfair.cluster._base import FairClusterer
 from skfair.cluster._centers import Objective
 from skfair.cluster._sampling import nested_samples, remove_group_offsets, seed_centers
-from skfair.utils._rows import Rows
+from skfair.utils._progress import progress_bar
+from skfair.utils._rows import Rows, is_lazy
 from skfair.utils._sklearn import Interval
 from skfair.utils._typing import Array
-
-SEARCH_PARAMETERS: dict[str, list[Any]] = {
-    "n_init": [Interval(Integral, 1, None, closed="left")],
-    "max_iter": [Interval(Integral, 1, None, closed="left")],
-    "tol": [Interval(Real, 0, None, closed="left")],
-}
 
 _GROWTH = 6
 _LARGEST_SAMPLE = 400_000
@@ -48,46 +43,67 @@ class Descent(ABC):
 D = TypeVar("D", bound=Descent)
 
 
-def best_descent(
-    rows: Rows,
-    start: Callable[[Array], D],
-    objective: Objective,
-    rng: np.random.Generator,
-    *,
-    n_clusters: int,
-    n_init: int,
-    max_iter: int,
-    tol: float,
-    verbose: int = 0,
-) -> D:
-    """Return the best of `n_init` descents, each made by ``start(centers)``."""
+class RestartedClusterer(FairClusterer):
+    """An estimator that looks for its centres from several starts."""
+
+    _parameter_constraints: ClassVar = {
+        **FairClusterer._parameter_constraints,
+        "n_init": [Interval(Integral, 1, None, closed="left")],
+        "max_iter": [Interval(Integral, 1, None, closed="left")],
+        "tol": [Interval(Real, 0, None, closed="left")],
+    }
+
+    n_init: int
+    max_iter: int
+    tol: float
+    #: Centres to go on from, in place of the starts; a trade-off curve sets them.
+    _warm_centers: Array | None = None
+
+    def _search(
+        self, rows: Rows, start: Callable[[Array], D], rng: np.random.Generator
+    ) -> D:
+        """Return the best of `n_init` descents, each made by ``start(centers)``."""
+        n_init, max_iter, tol = self.n_init, self.max_iter, self.tol
+        first, *larger = _samples(rows, self.n_clusters, self._objective, rng)
+        # (rows, how many descents go on, their most steps, their tolerance)
+        heats = [(sample, 1, max_iter, tol) for sample in larger or [first]]
+        if self._warm_centers is not None:
+            descents, heats = [start(self._warm_centers.astype(np.float64))], heats[-1:]
+        else:
+            sources, metric = (
+                (remove_group_offsets(first), first),
+                self._objective.metric,
+            )
+            descents = [
+                start(seed_centers(sources[i % 2], self.n_clusters, metric, rng))
+                for i in range(n_init)
+            ]
+            heats[:0] = [
+                (first, n_init, 6, 30 * tol),
+                (first, -(-n_init // 2), max_iter, 5 * tol),
+                *((sample, -(-n_init // 4), 3, tol) for sample in larger[:1]),
+            ]
+        total = sum(n_kept for _, n_kept, _, _ in heats)
+        with progress_bar("Searching", total, self.verbose) as advance:
+            for sample, n_kept, most_steps, tolerance in heats:
+                descents = _fittest(descents, n_kept)
+                for descent in descents:
+                    descent.run(sample, min(most_steps, max_iter), tolerance)
+                    advance()
+        return descents[0]
+
+
+def _samples(
+    rows: Rows, n_clusters: int, objective: Objective, rng: np.random.Generator
+) -> list[Rows]:
+    """Ever larger samples, ending with all rows."""
     sizes = [max(2500, 100 * n_clusters, 8 * n_clusters * rows.n_groups)]
     while sizes[-1] * _GROWTH <= _LARGEST_SAMPLE:
         sizes.append(sizes[-1] * _GROWTH)
     sizes = [size for size in sizes if 2 * size <= len(rows)]
-    first, *larger = [*nested_samples(rows, sizes, objective, rng), rows]
-
-    sources = remove_group_offsets(first), first
-    descents = [
-        start(seed_centers(sources[i % 2], n_clusters, objective.metric, rng))
-        for i in range(n_init)
-    ]
-    # (rows, how many descents go on, their most steps, their tolerance)
-    heats = [
-        (first, n_init, 6, 30 * tol),
-        (first, -(-n_init // 2), max_iter, 5 * tol),
-    ]
-    if larger:
-        heats += [(larger[0], -(-n_init // 4), 3, tol)]
-    heats += [(sample, 1, max_iter, tol) for sample in larger or [first]]
-    total = sum(n_kept for _, n_kept, _, _ in heats)
-    with tqdm(total=total, desc="Searching", disable=not verbose) as progress:
-        for sample, n_kept, most_steps, tolerance in heats:
-            descents = _fittest(descents, n_kept)
-            for descent in descents:
-                descent.run(sample, min(most_steps, max_iter), tolerance)
-                progress.update()
-    return descents[0]
+    if is_lazy(rows.X) and not sizes:
+        rows = rows.take(np.arange(len(rows)))  # fewer than two samples would hold
+    return [*nested_samples(rows, sizes, objective, rng), rows]
 
 
 def _fittest(descents: list[D], n_kept: int) -> list[D]:

@@ -3,10 +3,11 @@
 import numpy as np
 from scipy import sparse
 
-from skfair.assignment._smooth import Shares
-from skfair.cluster._centers import Objective, weighted_sums
+from skfair.assignment._costs import Costs
+from skfair.cluster._centers import Objective
 from skfair.utils._distances import dense_rows, distances
-from skfair.utils._rows import Chunk, Rows, add_up, join
+from skfair.utils._rows import Chunk, Rows, add, join
+from skfair.utils._shares import Shares, weighted_sums
 from skfair.utils._typing import Array
 
 _FEWEST_PER_GROUP = 40
@@ -19,8 +20,21 @@ def group_means(rows: Rows) -> Array:
         shares = Shares.whole(chunk.groups, chunk.weights)
         return weighted_sums(chunk.X, shares, rows.n_groups)
 
-    sums, weights = add_up(rows.map(run))
+    sums, weights = rows.reduce(run, add)
     return sums / weights[:, None]
+
+
+def costs_at_mean(rows: Rows, objective: Objective) -> Costs:
+    """The costs of all rows in one cluster, centred at their mean."""
+    mean = rows.totals @ group_means(rows) / rows.totals.sum()
+    return objective.costs(rows, mean[None])
+
+
+def total_cost(costs: Costs) -> float:
+    """The weighted sum of each row's least cost."""
+    return float(
+        costs.total(lambda c, block: ((block.min(axis=0) * c.weights).sum(),))[0]
+    )
 
 
 def nested_samples(
@@ -35,9 +49,8 @@ def nested_samples(
     if not sizes:
         return []
     totals = rows.totals
-    mean = (totals[:, None] * group_means(rows)).sum(axis=0) / totals.sum()
-    costs = objective.costs(rows, mean[None])
-    spread = sum(costs.map(lambda c, block: (block[0] * c.weights).sum())) or 1.0
+    costs = costs_at_mean(rows, objective)
+    spread = total_cost(costs) or 1.0
     seed = rng.integers(2**63)
 
     def run(chunk: Chunk, block: Array) -> tuple[Array, ...]:
@@ -52,12 +65,12 @@ def nested_samples(
         return kept + chunk.start, *(field[kept] for field in drawn)
 
     indices, entry, chance, weights, groups = join(costs.map(run))
-    samples = []
+    largest, samples = rows.take(indices), []
     for size in sizes:
         kept = entry < size
         scaled = weights[kept] / np.minimum(chance[kept] * size, 1)
         scaled *= (totals / np.bincount(groups[kept], scaled))[groups[kept]]
-        samples.append(rows.take(indices[kept], scaled))
+        samples.append(largest.take(np.flatnonzero(kept), scaled))
     return samples
 
 

@@ -66,7 +66,9 @@ def make_fair_blobs(
     0.5
     """
     rng = make_rng(random_state)
-    sizes = np.ones(groups) if isinstance(groups, Integral) else np.asarray(groups, float)
+    sizes = (
+        np.ones(groups) if isinstance(groups, Integral) else np.asarray(groups, float)
+    )
     if sizes.ndim != 1 or not len(sizes) or not (sizes > 0).all():
         raise ValueError(f"groups must be a count or positive sizes; got {groups!r}.")
     order = rng.permutation(n_samples)

@@ -39,7 +39,10 @@ _N_FACES = 12_995
 
 @validate_params(_SPLIT, prefer_skip_nested_validation=True)
 def fetch_mnist_usps(
-    *, subset: str = "train", data_home: DataHome = None, download_if_missing: bool = True
+    *,
+    subset: str = "train",
+    data_home: DataHome = None,
+    download_if_missing: bool = True,
 ) -> Bunch:
     """Load handwritten digits from two sources, MNIST and USPS, which are the groups.
 
@@ -75,7 +78,10 @@ def fetch_mnist_usps(
 
 @validate_params(_SPLIT, prefer_skip_nested_validation=True)
 def fetch_reverse_mnist(
-    *, subset: str = "train", data_home: DataHome = None, download_if_missing: bool = True
+    *,
+    subset: str = "train",
+    data_home: DataHome = None,
+    download_if_missing: bool = True,
 ) -> Bunch:
     """Load the MNIST digits followed by their negatives, which are the other group.
 
@@ -175,7 +181,9 @@ def _mnist(subset: str, home: DataHome, download: bool) -> tuple[Array, Array]:
     def read(name: str, header: int) -> Array:
         prefix = "train" if subset == "train" else "t10k"
         path = _fetch("mnist", _MNIST_URL, f"{prefix}-{name}-ubyte.gz", home, download)
-        return np.frombuffer(gzip.decompress(path.read_bytes()), np.uint8, offset=header)
+        return np.frombuffer(
+            gzip.decompress(path.read_bytes()), np.uint8, offset=header
+        )
 
     images = read("images-idx3", 16).reshape(-1, 28, 28) / np.float32(255)
     return images, read("labels-idx1", 8).astype(int)

@@ -6,8 +6,8 @@ import numpy as np
 import pandas as pd
 from sklearn.utils import Bunch
 
-from skfair.datasets._download import UCI, DataHome, Remote, has_sha256, open_member
 from skfair.datasets._describe import describe
+from skfair.datasets._download import UCI, DataHome, Remote, has_sha256, open_member
 from skfair.utils._sklearn import StrOptions, validate_params
 
 SUBSETS = StrOptions({"train", "test", "all"})
@@ -119,7 +119,9 @@ def fetch_adult(
     return _bunch(frame, frame, "income", group, fetch_adult.__doc__, rows[subset])
 
 
-def fetch_bank(*, data_home: DataHome = None, download_if_missing: bool = True) -> Bunch:
+def fetch_bank(
+    *, data_home: DataHome = None, download_if_missing: bool = True
+) -> Bunch:
     """Load Bank Marketing: 41,108 clients of a Portuguese bank, by marital status.
 
     The target is whether the client subscribed. The 80 clients of unknown status are
@@ -144,7 +146,10 @@ def fetch_bank(*, data_home: DataHome = None, download_if_missing: bool = True) 
     {"group": [StrOptions({"gender", "race"})]}, prefer_skip_nested_validation=True
 )
 def fetch_diabetes(
-    *, group: str = "gender", data_home: DataHome = None, download_if_missing: bool = True
+    *,
+    group: str = "gender",
+    data_home: DataHome = None,
+    download_if_missing: bool = True,
 ) -> Bunch:
     """Load Diabetes: 101,766 stays in 130 US hospitals, and whether they recurred.
 
@@ -165,7 +170,9 @@ def fetch_diabetes(
         As in :func:`fetch_adult`.
     """
     frame = pd.read_csv(
-        open_member(_DIABETES.fetch(data_home, download_if_missing), "diabetic_data.csv"),
+        open_member(
+            _DIABETES.fetch(data_home, download_if_missing), "diabetic_data.csv"
+        ),
         na_values=["?", "Unknown/Invalid"],
         keep_default_na=False,  # "None" is a result here: the test was not taken
         low_memory=False,
@@ -177,7 +184,10 @@ def fetch_diabetes(
 
 @validate_params({"subset": [SUBSETS]}, prefer_skip_nested_validation=True)
 def fetch_har(
-    *, subset: str = "train", data_home: DataHome = None, download_if_missing: bool = True
+    *,
+    subset: str = "train",
+    data_home: DataHome = None,
+    download_if_missing: bool = True,
 ) -> Bunch:
     """Load HAR: 561 features of phone sensors during six activities, by subject.
 

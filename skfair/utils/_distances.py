@@ -1,8 +1,8 @@
 """Distances from a chunk of rows to a few centres.
 
 Dense distances come from differences, not from BLAS and the expanded square. That
-is as fast at these shapes, loses nothing to a large offset, and gives identical rows
-identical distances wherever they stand.
+takes up to twice as long, but loses nothing to a large offset, and gives identical
+rows identical distances wherever they stand.
 """
 
 import numpy as np

@@ -2,19 +2,22 @@
 
 import math
 import unicodedata
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from numbers import Real
 from typing import Any
 
 import narwhals.stable.v2 as nw
 import numpy as np
 
+from skfair.utils._rows import count_codes, refuse_lazy
 from skfair.utils._typing import Array, DataLike
 
 MAX_GROUPS = 1000
 # Up to this many values, a column is read as categories whatever they look like.
 _FEW_VALUES = 20
+_TITLE = "sensitive_features"
 
 
 @dataclass(frozen=True)
@@ -40,10 +43,10 @@ class Groups:
         """All rows in one group, which makes any clustering fair."""
         return cls(np.zeros(n_samples, np.int32), np.zeros(1, np.int64))
 
-    @property
+    @cached_property
     def totals(self) -> Array:
         """The number of rows in each group."""
-        return np.bincount(self.codes, minlength=len(self.labels))
+        return count_codes(self.codes, len(self.labels))
 
     def __len__(self) -> int:
         return len(self.labels)
@@ -73,32 +76,79 @@ def read_groups(
         Whether values seen in ``fit`` may combine in new ways. Such groups are
         appended to `known`.
     """
-    columns = _split_columns(sensitive_features)
-    if len(columns) > 1 and set(columns) == set(known_columns):
-        columns = {name: columns[name] for name in known_columns}
+    groups = encode_groups(sensitive_features, X, known_columns)
+    if known is None:
+        _check_new(groups.labels, groups.columns, len(groups.codes))
+        return groups
+    codes, labels = _match(groups.codes, groups.labels, known, new_combinations)
+    return Groups(codes, labels, groups.columns)
+
+
+def encode_groups(features: DataLike, X: DataLike, order: Sequence[Any] = ()) -> Groups:
+    """The part of `read_groups` that each partition of the rows can do alone."""
+    columns = _split_columns(features)
+    if len(columns) > 1 and set(columns) == set(order):
+        columns = {name: columns[name] for name in order}
     _check_alignment(columns, X)
-
-    encoded = []
-    for name, column in columns.items():
-        title = "sensitive_features"
-        if len(columns) > 1:
-            title += f" column {name!r}"
-        codes, values = factorize(column)
+    encoded = [factorize(column) for column in columns.values()]
+    for title, (codes, values) in zip(_titles(columns), encoded, strict=True):
         _check_complete(codes, values, title)
-        if known is None:
-            _check_categorical(values, len(codes), title)
-            _check_spelling(values, title)
-        encoded.append((codes, values))
-
     codes, labels = encoded[0] if len(encoded) == 1 else _intersect(encoded)
-    if known is not None:
-        codes, labels = _match(codes, labels, known, new_combinations)
-    elif len(labels) > MAX_GROUPS:
+    return Groups(codes, labels, tuple(columns))
+
+
+def merge_groups(
+    parts: Sequence[tuple[Array, Array, tuple[Any, ...]]],
+) -> tuple[Array, tuple[Any, ...]]:
+    """From each partition's labels, counts and columns, the labels and columns of all."""
+    found = object_array([label for labels, _, _ in parts for label in labels.tolist()])
+    labels, columns = encode_groups(found, found).labels, parts[0][2]
+    _check_new(labels, columns, sum(counts.sum() for _, counts, _ in parts))
+    return labels, columns
+
+
+def _titles(columns: Collection[Any]) -> list[str]:
+    return (
+        [f"{_TITLE} column {name!r}" for name in columns]
+        if len(columns) > 1
+        else [_TITLE]
+    )
+
+
+def _check_new(labels: Array, columns: tuple[Any, ...], n_samples: int) -> None:
+    by_column = [labels]
+    if len(columns) > 1:
+        by_column = [factorize(object_array(c))[1] for c in zip(*labels, strict=True)]
+    for title, values in zip(_titles(columns), by_column, strict=True):
+        _check_categorical(values, n_samples, title)
+        _check_spelling(values, title)
+    if len(labels) > MAX_GROUPS:
         raise ValueError(
             f"sensitive_features has {len(labels):,} groups; the limit is "
             f"{MAX_GROUPS:,}. Merge rare values or pass fewer columns."
         )
-    return Groups(codes, labels, tuple(columns))
+
+
+def read_labels(
+    labels: DataLike, title: str, X: DataLike = None
+) -> tuple[Array, Array]:
+    """Check and `factorize` one column of clusters or classes, for the rows of `X`."""
+    if labels is None:
+        raise ValueError(f"{title} is required.")
+    columns = _split_columns(labels, title)
+    if len(columns) > 1:
+        raise ValueError(f"{title} must be one column; got {len(columns)}.")
+    if X is not None:
+        _check_alignment(columns, X, title)
+    codes, values = factorize(*columns.values())
+    if not len(codes):
+        raise ValueError(f"{title} is empty.")
+    _check_complete(codes, values, title)
+    if title == "labels" and _has_fractions(values):
+        raise ValueError(
+            f"labels must name clusters, but holds fractions: {name_some(values, 3)}."
+        )
+    return codes, values
 
 
 def factorize(column: DataLike) -> tuple[Array, Array]:
@@ -144,30 +194,31 @@ def object_array(items: Sequence[Any]) -> Array:
     return np.fromiter(items, object, len(items))
 
 
-def _split_columns(features: DataLike) -> dict[Any, Any]:
+def _split_columns(features: DataLike, title: str = _TITLE) -> dict[Any, Any]:
     if features is None:
         raise ValueError("sensitive_features is required: pass each row's group.")
+    refuse_lazy(features, title)
     if isinstance(features, Mapping):
         columns = {name: _split_columns(one)[0] for name, one in features.items()}
     elif isinstance(features, np.ndarray | list | tuple | range | str):
-        columns = _split_array(features)
+        columns = _split_array(features, title)
     elif nw.dependencies.is_pandas_series(features):
         columns = {0: features}
     elif nw.dependencies.is_pandas_dataframe(features):
         if not features.columns.is_unique:
-            raise ValueError("sensitive_features has two columns of the same name.")
+            raise ValueError(f"{title} has two columns of the same name.")
         columns = dict(features.items())
     elif nw.dependencies.is_into_dataframe(features):
         frame = nw.from_native(features, eager_only=True)
         columns = {name: frame[name].to_numpy() for name in frame.columns}
     else:
-        columns = _split_array(np.asarray(features))
+        columns = _split_array(np.asarray(features), title)
     if not columns:
-        raise ValueError("sensitive_features has no columns.")
+        raise ValueError(f"{title} has no columns.")
     return columns
 
 
-def _split_array(features: DataLike) -> dict[Any, Any]:
+def _split_array(features: DataLike, title: str) -> dict[Any, Any]:
     if np.ma.isMaskedArray(features):
         features = features.tolist()  # masked entries become None
     # As objects, so that numpy turns neither NaN nor 1 into text.
@@ -175,7 +226,7 @@ def _split_array(features: DataLike) -> dict[Any, Any]:
     if array.ndim not in (1, 2):
         got = repr(array.item()) if array.ndim == 0 else f"shape {array.shape}"
         raise ValueError(
-            "sensitive_features must hold one label, or one row of labels, for each "
+            f"{title} must hold one label, or one row of labels, for each "
             f"row of the data; got {got}. Pass the column itself, not its name."
         )
     if array.ndim == 1 and len(array) and isinstance(array[0], tuple):
@@ -183,16 +234,16 @@ def _split_array(features: DataLike) -> dict[Any, Any]:
     return {0: array} if array.ndim == 1 else dict(enumerate(array.T))
 
 
-def _check_alignment(columns: dict[Any, Any], X: DataLike) -> None:
+def _check_alignment(columns: dict[Any, Any], X: DataLike, title: str = _TITLE) -> None:
     n_samples = X.shape[0] if hasattr(X, "shape") else len(X)
     for column in columns.values():
         if len(column) != n_samples:
             hint = " It may be transposed." if len(columns) == n_samples > 1 else ""
             raise ValueError(
-                f"sensitive_features has length {len(column):,}, but the data has "
+                f"{title} has length {len(column):,}, but the data has "
                 f"{n_samples:,} rows.{hint}"
             )
-        check_same_index(column, X, "sensitive_features")
+        check_same_index(column, X, title)
 
 
 def check_same_index(column: DataLike, X: DataLike, title: str) -> None:
@@ -247,7 +298,7 @@ def _check_categorical(values: Array, n_samples: int, title: str) -> None:
     many, mostly_unique = len(values) > _FEW_VALUES, len(values) > max(n_samples / 2, 2)
     if not (many or mostly_unique):
         return
-    if any(isinstance(v, float) and not v.is_integer() for v in values.tolist()):
+    if _has_fractions(values):
         raise ValueError(
             f"{title} looks continuous: it has {len(values):,} distinct values "
             f"({name_some(values, 3)}). Bin it into groups first, with pandas.qcut "
@@ -259,6 +310,10 @@ def _check_categorical(values: Array, n_samples: int, title: str) -> None:
             f"({name_some(values, 3)}), so it looks like an ID or a continuous "
             "column and not like groups."
         )
+
+
+def _has_fractions(values: Array) -> bool:
+    return any(isinstance(v, float) and not v.is_integer() for v in values.tolist())
 
 
 def _spelling(value: Any) -> str:

@@ -1,0 +1,252 @@
+"""What the deep estimators share. torch is imported only when one is used."""
+
+from numbers import Integral, Real
+from typing import TYPE_CHECKING, Any, ClassVar
+
+import numpy as np
+from sklearn.utils import check_array, check_scalar
+from sklearn.utils.validation import check_is_fitted
+
+from skfair.assignment._bounds import Bounds, Classes
+from skfair.assignment._costs import Costs
+from skfair.assignment._infeasible import require_room
+from skfair.assignment._prices import PriceSearch
+from skfair.assignment._solve import solve
+from skfair.cluster._base import FairClusterer
+from skfair.utils._groups import Groups, read_groups
+from skfair.utils._random import make_rng
+from skfair.utils._sklearn import HasMethods, Interval, StrOptions
+from skfair.utils._typing import Array, DataLike, Matrix, Seed
+
+if TYPE_CHECKING:
+    from skfair.nn._model import Model
+
+# Training draws fewer rows than this in an epoch, so more would only cost memory.
+_MOST_TRAINING_ROWS = 80_000
+
+
+class DeepClusterer(FairClusterer):
+    """A network that gives an embedding and each cluster's probability.
+
+    A row's cost in a cluster is minus its log-probability, so the priced solver can
+    keep every cluster in use and hold bounds.
+    """
+
+    __metadata_request__predict_proba: ClassVar = {"sensitive_features": True}
+    _parameter_constraints: ClassVar = {
+        **FairClusterer._parameter_constraints,
+        "fairness_weight": [Interval(Real, 0, None, closed="left")],
+        "latent_dim": [
+            Interval(Integral, 2, None, closed="left"),
+            StrOptions({"auto"}),
+        ],
+        "image_shape": [tuple, list, None],
+        "encoder": [HasMethods(["forward", "state_dict"]), None],
+        "sampler": [HasMethods(["fit_resample"]), StrOptions({"auto"}), None],
+        "max_epochs": [Interval(Integral, 1, None, closed="left")],
+        "batch_size": [Interval(Integral, 2, None, closed="left")],
+        "learning_rate": [Interval(Real, 0, None, closed="neither")],
+        "device": [str],
+    }
+    _learns_embedding = True
+
+    fairness_weight: float
+    latent_dim: int | str
+    image_shape: tuple[int, ...] | None
+    encoder: Any
+    sampler: Any
+    max_epochs: int
+    batch_size: int
+    learning_rate: float
+    device: str
+
+    @property
+    def _method(self) -> str:
+        raise NotImplementedError
+
+    @property
+    def _rule_uses_groups(self) -> bool:
+        return False
+
+    def _resolve_bounds(self, groups: Groups) -> Bounds:
+        classes = Classes.of(groups.labels, groups.columns, intersectional=True)
+        return Bounds.resolve(
+            classes, groups.totals, delta=getattr(self, "delta", None)
+        )
+
+    def _fit(self, X: Matrix, groups: Groups) -> None:
+        bounded = groups if self._rule_uses_groups else Groups.single(len(X))
+        bounds = self._resolve_bounds(bounded)
+        room = require_room(bounds, self.n_clusters)
+        self._train(X, groups)
+
+        z, log_p = self._embed(X)
+        costs = _log_costs(log_p, bounded)
+        solution = solve(costs, PriceSearch(room.bounds, self.n_clusters), room)
+        labels = solution.rule.label(costs)
+        self._rule = solution.rule._asdict()
+        self._group_shares = groups.totals / len(X)
+        self._describe_clusters(z, labels, labels == log_p.argmax(axis=1))
+        self.max_violation_ = float(bounds.violations(solution.counts).max())
+        self.n_iter_ = len(self.history_)
+        self.labels_ = labels
+
+    def _train(self, X: Array, groups: Groups) -> None:
+        from skfair.nn._device import pick_device
+        from skfair.nn._model import train_model
+        from skfair.nn._trainer import Session
+
+        rng = make_rng(self.random_state)
+        codes = groups.codes if self.fairness_weight else np.zeros_like(groups.codes)
+        rows = _training_rows(codes, rng)
+        session = Session(
+            codes[rows],
+            self.sampler,
+            self.max_epochs,
+            self.batch_size,
+            self.learning_rate,
+            pick_device(self.device),
+            rng,
+            self.verbose,
+        )
+        self._model = train_model(
+            X[rows],
+            session,
+            method=self._method,
+            n_clusters=self.n_clusters,
+            weight=self.fairness_weight,
+            latent_dim=self.latent_dim,
+            image_shape=self.image_shape,
+            encoder=self.encoder,
+        )._asdict()
+        self.history_ = session.history
+
+    def _describe_clusters(self, z: Array, labels: Array, is_likeliest: Array) -> None:
+        """Fit a Gaussian to each cluster, without the rows that bounds moved into it."""
+        means, covariances = [], []
+        for cluster in range(self.n_clusters):
+            own = labels == cluster
+            points = z[own & is_likeliest if is_likeliest[own].any() else own]
+            means.append(points.mean(axis=0, dtype=np.float64))
+            covariances.append(np.cov(points.T, bias=True))
+        self.cluster_centers_ = np.array(means, z.dtype)
+        self._covariances = np.array(covariances)
+        self._cluster_shares = np.bincount(labels) / len(labels)
+
+    def transform(self, X: DataLike) -> Array:
+        """Return the (n_samples, latent_dim) embedding; no groups are needed."""
+        return self._points(X)
+
+    def predict_proba(
+        self, X: DataLike, *, sensitive_features: DataLike = None
+    ) -> Array:
+        """Return each cluster's probability; the parameters are those of `predict`."""
+        costs, _ = self._new_costs(X, sensitive_features)
+        return costs.probabilities(self._rule["prices"], 1.0)
+
+    def inverse_transform(
+        self, Z: DataLike, *, sensitive_features: DataLike = None
+    ) -> Array:
+        """Decode embeddings into rows.
+
+        Parameters
+        ----------
+        Z : array-like of shape (n_samples, latent_dim)
+        sensitive_features : array-like of shape (n_samples,), default=None
+            The group in whose style each row is decoded. Without it the result is the
+            mean over the groups, weighted by their sizes.
+
+        Returns
+        -------
+        X : ndarray of shape (n_samples, n_features_in_)
+        """
+        check_is_fitted(self)
+        z = check_array(Z, input_name="Z")
+        if z.shape[1] != self._n_features_out:
+            raise ValueError(
+                f"Z has {z.shape[1]} columns, but the embedding has {self._n_features_out}."
+            )
+        if sensitive_features is not None and self.groups_ is not None:
+            groups = read_groups(
+                sensitive_features,
+                Z,
+                known=self.groups_,
+                known_columns=self._group_columns,
+            )
+            return self._decode(z, groups.codes)
+        shares = enumerate(self._group_shares)
+        return sum(share * self._decode(z, np.full(len(z), g)) for g, share in shares)  # type: ignore[return-value]
+
+    def sample(
+        self, n_samples: int = 1, *, random_state: Seed = None
+    ) -> tuple[Array, Array]:
+        """Generate rows that favour no group.
+
+        Each embedding is drawn from its cluster's Gaussian, and the groups take turns:
+        row ``i`` is decoded in the style of ``groups_[i % n_groups]``.
+
+        Parameters
+        ----------
+        n_samples : int, default=1
+        random_state : int, RandomState instance or None, default=None
+            None uses the estimator's.
+
+        Returns
+        -------
+        X : ndarray of shape (n_samples, n_features_in_)
+        labels : ndarray of shape (n_samples,)
+            The cluster that each row was drawn from.
+        """
+        check_is_fitted(self)
+        check_scalar(n_samples, "n_samples", Integral, min_val=1)
+        rng = make_rng(self.random_state if random_state is None else random_state)
+        labels = rng.choice(
+            len(self._cluster_shares), n_samples, p=self._cluster_shares
+        )
+        z = self.cluster_centers_[labels].astype(np.float64)
+        for cluster, covariance in enumerate(self._covariances):
+            own, origin = labels == cluster, np.zeros(len(covariance))
+            z[own] += rng.multivariate_normal(origin, covariance, own.sum())
+        return self._decode(z, np.arange(n_samples) % len(self._group_shares)), labels
+
+    @property
+    def _n_features_out(self) -> int:
+        return int(self.cluster_centers_.shape[1])
+
+    def _network(self) -> "Model":
+        from skfair.nn._model import Model
+
+        return Model(**self._model)
+
+    def _embed(self, X: Array) -> tuple[Array, Array]:
+        return self._network().embed(X, self.encoder, self.device, self.batch_size)
+
+    def _decode(self, z: Array, groups: Array) -> Array:
+        # With fairness_weight=0 the decoder knows one group.
+        groups = groups % self._model["layout"]["n_groups"]
+        return self._network().decode(z, groups, self.encoder)
+
+    def _points(self, X: DataLike) -> Matrix:
+        return self._embed(super()._points(X))[0]
+
+    def _new_costs(self, X: DataLike, features: DataLike) -> tuple[Costs, Groups]:
+        rows = super()._points(X)
+        groups = self._read_new_groups(features, X, rows)
+        return _log_costs(self._embed(rows)[1], groups), groups
+
+
+def _log_costs(log_p: Array, groups: Groups) -> Costs:
+    # Rounded, so that identical rows stay identical whatever batch they were in.
+    return Costs.of_matrix(
+        -log_p.astype(np.float32).round(4), groups.codes, len(groups)
+    )
+
+
+def _training_rows(groups: Array, rng: np.random.Generator) -> Array | slice:
+    """All rows, or a sample for which the largest groups are thinned first."""
+    if len(groups) <= _MOST_TRAINING_ROWS:
+        return slice(None)
+    order = rng.permutation(len(groups))
+    order = order[np.argsort(groups[order], kind="stable")]
+    ranks = np.arange(len(order)) - np.searchsorted(groups[order], groups[order])
+    return np.sort(order[np.argsort(ranks, kind="stable")[:_MOST_TRAINING_ROWS]])

@@ -1,0 +1,177 @@
+"""Clustering of fairlets: small sets of nearby rows that are balanced themselves."""
+
+from numbers import Real
+from typing import ClassVar
+
+import numpy as np
+
+from skfair.assignment._bounds import NOISE, Bounds, Classes
+from skfair.assignment._infeasible import require_room
+from skfair.assignment._prices import PriceSearch
+from skfair.assignment._solve import solve
+from skfair.cluster._alternation import PricedDescent
+from skfair.cluster._centers import GeometricMedians, Objective
+from skfair.cluster._fairlet_centers import Fairlets, farthest_first
+from skfair.cluster._fairlet_flow import flow_fairlets, flow_size
+from skfair.cluster._fairlet_tree import tree_fairlets
+from skfair.cluster._restarts import RestartedClusterer
+from skfair.exceptions import InfeasibleConstraintsError
+from skfair.utils._groups import Groups
+from skfair.utils._public import public
+from skfair.utils._random import make_rng
+from skfair.utils._rows import Rows
+from skfair.utils._sklearn import Interval, StrOptions
+from skfair.utils._typing import Array, Matrix, Seed
+
+_SMALL_FLOW, _LARGEST_FLOW = 250_000, 16_000_000
+
+
+@public("skfair.cluster")
+class FairletClustering(RestartedClusterer):
+    """Clusters that are unions of balanced fairlets.
+
+    The rows are first cut into fairlets, each of which meets `min_balance`
+    (Chierichetti et al., 2017; Backurs et al., 2019). Whole fairlets are then
+    clustered, so every cluster meets it too. :class:`FairKMedian` makes the same
+    promise at a lower cost; choose this one when the fairlets themselves are wanted.
+
+    A new row has no fairlet, so :meth:`predict` uses the prices that hold the training
+    rows to `min_balance` at these centres. On those rows it may differ from `labels_`.
+
+    Parameters
+    ----------
+    n_clusters : int, default=8
+    min_balance : float in [0, 1] or "auto", default="auto"
+        The least ratio of the smallest group count to the largest, in every fairlet and
+        cluster. "auto" is 0.8 of the data's own.
+    objective : {"median", "center"}, default="median"
+        Minimise the sum of the distances to the centres, or the largest.
+    decomposition : {"auto", "flow", "tree"}, default="auto"
+        "flow" is optimal, for two groups at a balance of 1/t and a few thousand rows at
+        most. "tree" takes near-linear time. "auto" is "flow" where it applies, up to
+        a few hundred rows.
+    n_init, max_iter, tol, random_state, verbose
+        The search, as in :class:`FairKMeans`.
+
+    Attributes
+    ----------
+    fairlets_ : ndarray of shape (n_samples,)
+        Each row's fairlet. It does not depend on `n_clusters`.
+    min_balance_ : float
+        The balance that was promised.
+    inertia_ : float
+        The sum of the distances to the centres, or the largest for "center".
+    labels_, cluster_centers_, groups_, prices_, n_iter_
+        As in :class:`FairKMeans`.
+
+    Examples
+    --------
+    >>> from skfair.cluster import FairletClustering
+    >>> X = [[0], [1], [5], [6], [20], [21]]
+    >>> model = FairletClustering(2, min_balance=1, random_state=0)
+    >>> model.fit(X, sensitive_features=list("ababab")).fairlets_.tolist()
+    [0, 0, 1, 1, 2, 2]
+    """
+
+    _parameter_constraints: ClassVar = {
+        **RestartedClusterer._parameter_constraints,
+        "min_balance": [Interval(Real, 0, 1, closed="both"), StrOptions({"auto"})],
+        "objective": [StrOptions({"median", "center"})],
+        "decomposition": [StrOptions({"auto", "flow", "tree"})],
+    }
+
+    def __init__(
+        self,
+        n_clusters: int = 8,
+        *,
+        min_balance: float | str = "auto",
+        objective: str = "median",
+        decomposition: str = "auto",
+        n_init: int = 12,
+        max_iter: int = 300,
+        tol: float = 1e-4,
+        random_state: Seed = None,
+        verbose: int = 0,
+    ) -> None:
+        self.n_clusters = n_clusters
+        self.min_balance = min_balance
+        self.objective = objective
+        self.decomposition = decomposition
+        self.n_init = n_init
+        self.max_iter = max_iter
+        self.tol = tol
+        self.random_state = random_state
+        self.verbose = verbose
+
+    @property
+    def _objective(self) -> Objective:
+        return GeometricMedians()
+
+    def _fit(self, X: Matrix, groups: Groups) -> None:
+        balance, totals = self.min_balance, groups.totals
+        balance = (
+            0.8 * totals.min() / totals.max() if isinstance(balance, str) else balance
+        )
+        classes = Classes.of(groups.labels, groups.columns, intersectional=True)
+        room = require_room(
+            Bounds.resolve(classes, totals, min_balance=balance), self.n_clusters
+        )
+
+        self.fairlets_ = self._decompose(X, groups, balance)
+        fairlets = Fairlets(X, self.fairlets_)
+        if len(fairlets.sizes) < self.n_clusters:
+            raise InfeasibleConstraintsError(
+                f"At min_balance={balance:g} the rows form only {len(fairlets.sizes)} "
+                f"fairlets, fewer than n_clusters={self.n_clusters}. Lower one of the "
+                "two, or use FairKMedian, which needs no fairlets."
+            )
+        fit = fairlets.refine(
+            self._first_centers(fairlets), self.objective, self.max_iter, self.tol
+        )
+
+        centers = fit.centers.astype(X.dtype)
+        rows = Rows(X, groups.codes, len(groups), width=self.n_clusters)
+        search = PriceSearch(room.bounds, self.n_clusters)
+        solution = solve(self._objective.costs(rows, centers), search, room)
+        self._store(solution.rule, centers, fit.labels)
+        self.prices_, self.min_balance_ = solution.class_prices, float(balance)
+        self.inertia_, self.n_iter_ = fit.cost, fit.n_iter
+
+    def _decompose(self, X: Array, groups: Groups, balance: float) -> Array:
+        if len(groups) == 1 or balance * len(X) < NOISE:
+            return np.arange(len(X), dtype=np.int32)
+        t = round(1 / balance)
+        applies = len(groups) == 2 and 0 <= 1 / t - balance + NOISE < 1e-3 / t
+        applies = applies and groups.totals.max() <= t * groups.totals.min()
+        size = flow_size(groups.totals, t) if applies else np.inf
+        if self.decomposition == "flow" and size > _LARGEST_FLOW:
+            raise ValueError(
+                "decomposition='flow' needs two groups, min_balance=1/t for a whole t, "
+                f"and t x t x the product of the groups' sizes within {_LARGEST_FLOW:,}. "
+                "Use 'tree'."
+            )
+        if self.decomposition == "flow" or (
+            self.decomposition == "auto" and size <= _SMALL_FLOW
+        ):
+            return flow_fairlets(
+                X, groups.codes, t, bottleneck=self.objective == "center"
+            )
+        return tree_fairlets(X, groups.codes, float(balance))
+
+    def _first_centers(self, fairlets: Fairlets) -> Array:
+        """Cluster the fairlets' centroids, weighted by their sizes."""
+        centroids, rng = fairlets.centroids(), make_rng(self.random_state)
+        if self.objective == "center":
+            return farthest_first(centroids, self.n_clusters, rng)
+        one = Groups.single(len(centroids))
+        rows = Rows(
+            centroids, one.codes, 1, fairlets.sizes.astype(float), width=self.n_clusters
+        )
+        bounds = Bounds.none(rows.totals)
+
+        def start(centers: Array) -> PricedDescent:
+            return PricedDescent(
+                centers, self._objective, PriceSearch(bounds, len(centers))
+            )
+
+        return self._search(rows, start, rng).centers

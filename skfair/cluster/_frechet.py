@@ -1,0 +1,135 @@
+"""Deep clustering whose embedding does not give the group away."""
+
+from numbers import Real
+from typing import Any, ClassVar
+
+from skfair.cluster._bounded import AssignMixin
+from skfair.cluster._deep import DeepClusterer
+from skfair.utils._public import public
+from skfair.utils._sklearn import Interval, StrOptions
+from skfair.utils._typing import Seed
+
+
+@public("skfair.cluster")
+class FairFrechetClustering(AssignMixin, DeepClusterer):
+    """Deep clustering of tables, embeddings or images that hides the group.
+
+    It learns clusters that do not follow the groups, and an embedding in which the
+    groups look alike within each cluster. The groups are used in training only: the
+    encoder never sees them, so :meth:`transform` and :meth:`predict` need none.
+
+    Training has three stages. Rows are drawn towards their neighbours, with rivals
+    from their own group only. The resulting clusters are taught to a classifier. Then
+    a VAE learns what varies within each cluster, against a Fréchet loss and a critic
+    that look for the group. Hiding is learnt, not guaranteed: measure it with
+    :func:`~skfair.metrics.identifiability_score`. Only `delta` is a hard promise.
+
+    Parameters
+    ----------
+    n_clusters : int, default=8
+    fairness_weight : float, default=1.0
+        How hard the group is hidden. 0 ignores the groups; 0.1 to 10 is the useful
+        range.
+    latent_dim : int or "auto", default="auto"
+        The columns of the embedding. "auto" gives ``n_clusters - 1`` to the cluster
+        and 16 to what varies within it, or fewer if `X` has fewer.
+    image_shape : tuple, default=None
+        (height, width) or (height, width, channels) if the rows are flattened images.
+        Otherwise the columns are standardised.
+    encoder : torch.nn.Module, default=None
+        A network to put in front. It gets `X` unscaled, as float32, and images as
+        (n, channels, height, width). A copy is fine-tuned; call
+        ``encoder.requires_grad_(False)`` to freeze it.
+    objective : {"frechet", "paper"}, default="frechet"
+        "paper" trains equations 2 to 6 of the paper on a pretrained VAE instead.
+    delta : float in [0, 1), default=None
+        Hard bounds, as in :class:`FairKMeans`. :meth:`predict` then needs the groups.
+    sampler : imbalanced-learn sampler, "auto" or None, default="auto"
+        It picks each epoch's rows by their groups alone, as ``RandomOverSampler``
+        ("auto") and ``RandomUnderSampler`` do. None keeps the groups' own sizes.
+    max_epochs : int, default=10
+        The epochs of each stage. An epoch repeats a small table and samples a large one.
+    batch_size : int, default=256
+    learning_rate : float, default=0.003
+    device : str, default="auto"
+        "cpu", "cuda", "cuda:1" or "mps". "auto" takes a GPU if there is one. A fitted
+        model runs on the CPU where its device is absent.
+    random_state : int, RandomState instance or None, default=None
+        It fixes the result for one device and thread count.
+    verbose : int, default=0
+        1 shows progress bars.
+
+    Attributes
+    ----------
+    labels_ : ndarray of shape (n_samples,)
+    cluster_centers_ : ndarray of shape (n_clusters, latent_dim)
+        The clusters' means in the embedding.
+    groups_ : ndarray of shape (n_groups,) or None
+    history_ : list of dict
+        For each epoch, its "stage", "epoch", total "loss" and the loss's terms.
+    max_violation_ : float
+        The most rows by which a count misses a bound of `delta`.
+    n_iter_ : int
+        The epochs of all stages.
+    n_features_in_ : int
+    feature_names_in_ : ndarray of shape (n_features_in_,)
+
+    Examples
+    --------
+    >>> from skfair.cluster import FairFrechetClustering
+    >>> from skfair.datasets import make_fair_blobs
+    >>> from skfair.metrics import matched_accuracy_score
+    >>> X, y, a = make_fair_blobs(300, 5, group_shift=10, random_state=0)
+    >>> model = FairFrechetClustering(3, random_state=0).fit(X, sensitive_features=a)
+    >>> matched_accuracy_score(y, model.predict(X))
+    1.0
+    >>> model.transform(X).shape
+    (300, 7)
+    """
+
+    _parameter_constraints: ClassVar = {
+        **DeepClusterer._parameter_constraints,
+        "objective": [StrOptions({"frechet", "paper"})],
+        "delta": [Interval(Real, 0, 1, closed="left"), None],
+    }
+
+    def __init__(
+        self,
+        n_clusters: int = 8,
+        *,
+        fairness_weight: float = 1.0,
+        latent_dim: int | str = "auto",
+        image_shape: tuple[int, ...] | None = None,
+        encoder: Any = None,
+        objective: str = "frechet",
+        delta: float | None = None,
+        sampler: Any = "auto",
+        max_epochs: int = 10,
+        batch_size: int = 256,
+        learning_rate: float = 3e-3,
+        device: str = "auto",
+        random_state: Seed = None,
+        verbose: int = 0,
+    ) -> None:
+        self.n_clusters = n_clusters
+        self.fairness_weight = fairness_weight
+        self.latent_dim = latent_dim
+        self.image_shape = image_shape
+        self.encoder = encoder
+        self.objective = objective
+        self.delta = delta
+        self.sampler = sampler
+        self.max_epochs = max_epochs
+        self.batch_size = batch_size
+        self.learning_rate = learning_rate
+        self.device = device
+        self.random_state = random_state
+        self.verbose = verbose
+
+    @property
+    def _method(self) -> str:
+        return self.objective
+
+    @property
+    def _rule_uses_groups(self) -> bool:
+        return self.delta is not None

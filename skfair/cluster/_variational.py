@@ -1,0 +1,187 @@
+"""Clustering with a KL penalty on each cluster's shares."""
+
+from collections.abc import Mapping
+from numbers import Integral, Real
+from typing import Any, ClassVar
+
+import numpy as np
+
+from skfair.assignment._bounds import Classes
+from skfair.assignment._costs import Costs
+from skfair.assignment._penalty import PenaltySearch
+from skfair.assignment._solve import solve_penalized
+from skfair.cluster._alternation import Clustering, PricedDescent, finish
+from skfair.cluster._centers import GeometricMedians, Means, Objective
+from skfair.cluster._ncut import Field, minimize_ncut
+from skfair.cluster._restarts import RestartedClusterer
+from skfair.cluster._sampling import costs_at_mean, total_cost
+from skfair.utils._groups import Groups, name_some
+from skfair.utils._public import public
+from skfair.utils._random import make_rng
+from skfair.utils._rows import Rows
+from skfair.utils._sklearn import Interval, StrOptions
+from skfair.utils._typing import Array, DataLike, Matrix, Seed
+
+# "auto" in units of the one-cluster cost per cluster. A share then strays by about
+# a twentieth of its price over the rows' mean cost, which is seldom above 1.
+_AUTO_WEIGHT = 20.0
+# Beyond this the shares are as exact as whole rows allow, and only digits are lost.
+_LARGEST_WEIGHT = 1e5
+
+
+@public("skfair.cluster")
+class VariationalFairClustering(RestartedClusterer):
+    """Clustering that trades its cost against a fairness penalty (Ziko et al., 2021).
+
+    Minimises the energy ``cost + fairness_weight * sum_j KL(target || shares_j)``,
+    where ``shares_j`` are the groups' shares of cluster j. There is no hard bound, but
+    with any positive weight each cluster has a row of each group that has enough.
+
+    Parameters
+    ----------
+    n_clusters : int, default=8
+    objective : {"kmeans", "kmedian", "ncut"}, default="kmeans"
+        Squared distances to means, distances to geometric medians, or the normalised
+        cut of a neighbour graph. With "ncut" the model keeps up to 40,000 rows of `X`,
+        through which it places all others.
+    fairness_weight : float or "auto", default="auto"
+        Ziko's lambda, in the units of the cost. "auto" is 20 times the cost of all rows
+        in one cluster over `n_clusters`, and 20 for "ncut", so it is fair at any scale.
+    proportions : dict, default=None
+        ``{group: share}``, the target in each cluster. None is the data's own shares.
+    n_neighbors : int, default=20
+        The neighbours of a row, for "ncut".
+    n_init, max_iter, tol, random_state, verbose
+        The search, as in :class:`FairKMeans`.
+
+    Attributes
+    ----------
+    fairness_weight_ : float
+        The weight that was used.
+    inertia_ : float
+        The cost, without the penalty.
+    energies_ : ndarray
+        The energy after each round on whole rows. It never rises, and ends at that of
+        `labels_`.
+    labels_, cluster_centers_, groups_, prices_, n_iter_
+        As in :class:`FairKMeans`.
+
+    Examples
+    --------
+    >>> from skfair.cluster import VariationalFairClustering
+    >>> from skfair.datasets import make_fair_blobs
+    >>> from skfair.metrics import balance_score
+    >>> X, _, a = make_fair_blobs(600, group_shift=10, random_state=0)
+    >>> model = VariationalFairClustering(3, random_state=0)
+    >>> labels = model.fit_predict(X, sensitive_features=a)
+    >>> balance_score(labels, sensitive_features=a) > 0.9
+    True
+    """
+
+    __metadata_request__predict_proba: ClassVar = {"sensitive_features": True}
+    _parameter_constraints: ClassVar = {
+        **RestartedClusterer._parameter_constraints,
+        "objective": [StrOptions({"kmeans", "kmedian", "ncut"})],
+        "fairness_weight": [
+            Interval(Real, 0, None, closed="left"),
+            StrOptions({"auto"}),
+        ],
+        "proportions": [Mapping, None],
+        "n_neighbors": [Interval(Integral, 1, None, closed="left")],
+    }
+
+    def __init__(
+        self,
+        n_clusters: int = 8,
+        *,
+        objective: str = "kmeans",
+        fairness_weight: float | str = "auto",
+        proportions: Mapping[Any, float] | None = None,
+        n_neighbors: int = 20,
+        n_init: int = 12,
+        max_iter: int = 300,
+        tol: float = 1e-4,
+        random_state: Seed = None,
+        verbose: int = 0,
+    ) -> None:
+        self.n_clusters = n_clusters
+        self.objective = objective
+        self.fairness_weight = fairness_weight
+        self.proportions = proportions
+        self.n_neighbors = n_neighbors
+        self.n_init = n_init
+        self.max_iter = max_iter
+        self.tol = tol
+        self.random_state = random_state
+        self.verbose = verbose
+
+    @property
+    def _objective(self) -> Objective:
+        return GeometricMedians() if self.objective == "kmedian" else Means()
+
+    def _fit(self, X: Matrix, groups: Groups) -> None:
+        rng, target = make_rng(self.random_state), self._target(groups)
+        rows = Rows(X, groups.codes, len(groups), width=self.n_clusters)
+        spread = (
+            total_cost(costs_at_mean(rows, self._objective)) / self.n_clusters or 1.0
+        )
+        unit = 1.0 if self.objective == "ncut" else spread
+        weight = self.fairness_weight
+        weight = _AUTO_WEIGHT * unit if isinstance(weight, str) else float(weight)
+
+        def search(unit_here: float) -> PenaltySearch:
+            relative = min(weight / unit, _LARGEST_WEIGHT)
+            return PenaltySearch(
+                groups.totals, self.n_clusters, target, relative * unit_here
+            )
+
+        descent = self._search(
+            rows,
+            lambda centers: PricedDescent(centers, self._objective, search(spread)),
+            rng,
+        )
+        result: Clustering = finish(
+            rows, descent, solve_penalized, self.max_iter, self.tol
+        )
+        self._field = None
+        if self.objective == "ncut":
+            field, result = minimize_ncut(
+                rows, result, search(1.0), self.n_neighbors, self.max_iter, rng
+            )
+            self._field = field._asdict()
+
+        self._store(result.solution.rule, result.centers.astype(X.dtype), result.labels)
+        self.prices_ = result.solution.class_prices
+        self.fairness_weight_ = weight
+        self.inertia_, self.energies_ = result.cost, np.array(result.energies)
+        self.n_iter_ = descent.n_iter
+        # For k-means this is twice a column's variance, as in a Gaussian mixture.
+        n_values = X.size if self._field is None else len(X) / 2
+        self._temperature = 2 * max(result.cost, 1e-6 * unit) / n_values
+
+    def predict_proba(
+        self, X: DataLike, *, sensitive_features: DataLike = None
+    ) -> Array:
+        """Return the softmax of minus the priced costs; see `predict` for parameters."""
+        costs, _ = self._new_costs(X, sensitive_features)
+        return costs.probabilities(self.prices_, self._temperature)
+
+    def _new_costs(self, X: DataLike, features: DataLike) -> tuple[Costs, Groups]:
+        costs, groups = super()._new_costs(X, features)
+        if self._field is not None:
+            costs = Field(**self._field).costs(costs.rows)
+        return costs, groups
+
+    def _target(self, groups: Groups) -> Array:
+        if self.proportions is None or self.groups_ is None:
+            return groups.totals / groups.totals.sum()
+        classes = Classes.of(groups.labels, groups.columns, intersectional=True)
+        target = np.zeros(len(groups))
+        for key, share in self.proportions.items():
+            target[classes.find(key, "proportions")] = share
+        if not (target > 0).all() or abs(target.sum() - 1) > 0.02:
+            raise ValueError(
+                "proportions must give positive shares that add up to 1, for all of "
+                f"{name_some(groups.labels, 10)}; got {self.proportions!r}."
+            )
+        return target / target.sum()

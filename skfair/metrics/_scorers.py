@@ -1,0 +1,181 @@
+"""Scorers: fairness measures that a search or cross-validation can call."""
+
+import inspect
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from sklearn.utils.metadata_routing import MetadataRequest
+
+from skfair.exceptions import ScoringError
+from skfair.metrics._classes import (
+    accuracy_gap,
+    demographic_parity_difference,
+    equalized_odds_difference,
+    matched_accuracy_score,
+)
+from skfair.metrics._counts import (
+    GroupCounts,
+    balance_score,
+    kl_fairness_error,
+    mnce_score,
+    proportional_balance_score,
+)
+from skfair.metrics._geometry import (
+    fair_frechet_distance,
+    frechet_distance,
+    worst_group_cost,
+)
+from skfair.metrics._probe import identifiability_score
+from skfair.utils._public import public
+from skfair.utils._typing import DataLike
+from skfair.utils._unwrap import Unwrapped, takes_groups, unwrap
+
+_PENALTY = 1e6
+_ROUTING = (
+    "Call sklearn.set_config(enable_metadata_routing=True), and pass the groups as "
+    "search.fit(X, sensitive_features=a) or "
+    "cross_validate(..., params={'sensitive_features': a})."
+)
+
+
+@public("skfair.metrics")
+class FairnessScorer:
+    """A scorer that asks for the groups; :func:`make_fairness_scorer` makes one."""
+
+    def __init__(
+        self,
+        metric: Callable[..., float],
+        sign: int,
+        worst: float,
+        options: dict[str, Any],
+    ) -> None:
+        self.metric, self.sign, self.worst, self.options = metric, sign, worst, options
+
+    def __call__(
+        self,
+        estimator: Any,
+        X: DataLike,
+        y: DataLike = None,
+        *,
+        sensitive_features: DataLike = None,
+    ) -> float:
+        """Label `X` by the fitted `estimator`, and score the labels.
+
+        Raises
+        ------
+        skfair.exceptions.ScoringError
+            On any failure, so that a search stops and does not rank NaN.
+        """
+        try:
+            return self._score(unwrap(estimator, X, sensitive_features), y)
+        except Exception as error:
+            raise ScoringError(f"{self!r} cannot score. {error}") from error
+
+    def _score(self, inner: Unwrapped, y: DataLike) -> float:
+        model, features = inner.estimator, inner.sensitive_features
+        needs_groups = takes_groups(self.metric)
+        if needs_groups:
+            _check_groups_arrived(inner)
+        labels = inner.predict()
+        first = next(iter(inspect.signature(self.metric).parameters))
+        leading = [inner.points()] if first == "X" else [y] if first == "y_true" else []
+        if not needs_groups:
+            return self.sign * float(self.metric(*leading, labels, **self.options))
+
+        counts = GroupCounts(labels, sensitive_features=features).counts
+        # A fold that lacks a group would look balanced, whatever the clusters.
+        n_absent = max(len(getattr(model, "groups_", ())), 2) - counts.shape[1]
+        if n_absent <= 0:
+            value = self.metric(
+                *leading, labels, sensitive_features=features, **self.options
+            )
+            if np.isfinite(value):
+                return self.sign * float(value)
+        lacking = (2 - counts).clip(0).sum() + 2 * len(counts) * max(n_absent, 0)
+        return self.worst * float(1 + lacking)
+
+    def get_metadata_routing(self) -> MetadataRequest:
+        """Request ``sensitive_features``, so that nobody has to set it."""
+        request = MetadataRequest(owner=repr(self))
+        request.score.add_request(param="sensitive_features", alias=True)
+        return request
+
+    def _accept_sample_weight(self) -> bool:
+        return False
+
+    def __repr__(self) -> str:
+        options = "".join(f", {name}={value!r}" for name, value in self.options.items())
+        name = getattr(self.metric, "__name__", repr(self.metric))
+        return f"make_fairness_scorer({name}{options})"
+
+
+def _check_groups_arrived(inner: Unwrapped) -> None:
+    if inner.sensitive_features is None:
+        raise ValueError(f"It got no sensitive_features. {_ROUTING}")
+    if getattr(inner.estimator, "groups_", True) is None:
+        raise ValueError(
+            f"The {type(inner.estimator).__name__} was fitted without "
+            "sensitive_features. If a grid swaps it into a Pipeline, build that "
+            "Pipeline with a fair estimator as its last step, and swap the others "
+            f"in. Otherwise: {_ROUTING}"
+        )
+
+
+def make_fairness_scorer(
+    metric: Callable[..., float],
+    *,
+    greater_is_better: bool = True,
+    worst: float = -_PENALTY,
+    **options: Any,
+) -> FairnessScorer:
+    """Make a scorer from a fairness measure. Greater scores are always better.
+
+    The scorer labels rows by ``predict``, on a bare estimator or through searches and
+    pipelines. It measures geometry in a deep estimator's embedding, and otherwise in
+    the clusterer's input.
+
+    Parameters
+    ----------
+    metric : callable
+        ``f(labels, *, sensitive_features)``, ``f(X, labels, *, sensitive_features)``
+        or ``f(y_true, labels, *, sensitive_features)``. The name of the first
+        parameter tells which.
+    greater_is_better : bool, default=True
+        If False, the score is minus the measure.
+    worst : float, default=-1e6
+        The score when the measure is not finite, or when the scored rows lack a fitted
+        group. It is multiplied by one plus the rows that the cells lack to have two
+        each, so that such candidates still rank.
+    **options
+        Passed on to `metric`.
+
+    Examples
+    --------
+    >>> from skfair.metrics import make_fairness_scorer, max_violation
+    >>> make_fairness_scorer(max_violation, greater_is_better=False, delta=0.1)
+    make_fairness_scorer(max_violation, delta=0.1)
+    """
+    inspect.signature(metric).bind_partial(**options)
+    return FairnessScorer(metric, 1 if greater_is_better else -1, worst, options)
+
+
+def _loss_scorer(metric: Callable[..., float], **options: Any) -> FairnessScorer:
+    return make_fairness_scorer(metric, greater_is_better=False, **options)
+
+
+balance_scorer = make_fairness_scorer(balance_score, worst=0.0)
+proportional_balance_scorer = make_fairness_scorer(
+    proportional_balance_score, worst=0.0
+)
+mnce_scorer = make_fairness_scorer(mnce_score, worst=0.0)
+matched_accuracy_scorer = make_fairness_scorer(matched_accuracy_score)
+kl_scorer = _loss_scorer(kl_fairness_error)
+ffd_scorer = _loss_scorer(fair_frechet_distance, normalize=True)
+frechet_scorer = _loss_scorer(frechet_distance, normalize=True)
+identifiability_scorer = _loss_scorer(identifiability_score)
+# A cost has the units of X, so only a far larger penalty is sure to be worse.
+worst_group_cost_scorer = _loss_scorer(worst_group_cost, worst=-1e100)
+accuracy_gap_scorer = _loss_scorer(accuracy_gap)
+demographic_parity_scorer = _loss_scorer(demographic_parity_difference)
+equalized_odds_scorer = _loss_scorer(equalized_odds_difference)

@@ -1,0 +1,147 @@
+"""The first labels: several partitions of the rows, judged on their neighbour graph."""
+
+import numpy as np
+from scipy.optimize import linear_sum_assignment
+from scipy.special import rel_entr
+from sklearn.cluster import KMeans
+
+from skfair.assignment._costs import count_table
+from skfair.utils._random import draw_seed
+from skfair.utils._typing import Array
+
+_MOST_FITTED = 15_000
+_PIECES_PER_CLUSTER = (5, 6, 8, 10, 12, 14, 16)
+_MOST_PIECES = 1000
+_FEWEST_PER_PIECE = 15
+
+
+def first_labels(
+    descriptions: list[Array],
+    code: Array,
+    neighbors: Array,
+    groups: Array,
+    n_clusters: int,
+    weight: float,
+    rng: np.random.Generator,
+) -> Array:
+    """Return the partition that cuts the fewest links and follows the groups least.
+
+    The candidates are k-means on each of the fixed `descriptions`, and k-means and
+    merged pieces on the learnt `code`.
+    """
+
+    def score(labels: Array, doubt: float, learnt: bool) -> float:
+        cut = normalized_cut(labels, neighbors, n_clusters)
+        if learnt:
+            # A code finds a smooth cut even where the data has no gap, so it is
+            # believed only as far as its cut is cleaner than chance.
+            doubt += 3 * cut / max(1 - 1 / n_clusters, 0.5)
+        counts = count_table(labels, groups, (n_clusters, groups.max() + 1))
+        shares = counts / counts.sum(axis=1, keepdims=True).clip(1)
+        skew = rel_entr(shares, counts.sum(axis=0) / len(labels)).sum(axis=1).mean()
+        return doubt * cut + 0.5 * weight * skew
+
+    fixed = [k_means(points, n_clusters, rng) for points in descriptions]
+    compact = k_means(code, n_clusters, rng)
+    merged = merged_pieces(code, neighbors, n_clusters, rng)
+    # Merging minimises the cut itself, and is drawn to small islands. It wins if it
+    # only mends the borders of k-means, or cuts far less.
+    agrees = np.mean(_rename(merged, compact, n_clusters) == compact) > 0.95
+    scores = [score(labels, 1, learnt=False) for labels in fixed]
+    scores += [
+        score(compact, 1, learnt=True),
+        score(merged, 0.8 if agrees else 1.8, learnt=True),
+    ]
+    return [*fixed, compact, merged][np.argmin(scores)]
+
+
+def k_means(
+    points: Array, n_clusters: int, rng: np.random.Generator, n_init: int = 10
+) -> Array:
+    """Label all `points` by k-means on a sample; fewer distinct points, fewer labels."""
+    sample = points[rng.permutation(len(points))[:_MOST_FITTED]].astype(np.float64)
+    n_distinct = len(np.unique(sample.round(4), axis=0))
+    model = KMeans(
+        min(n_clusters, n_distinct),
+        n_init=n_init,
+        max_iter=50,
+        random_state=draw_seed(rng),
+    )
+    return model.fit(sample).predict(points.astype(np.float64))
+
+
+def merged_pieces(
+    points: Array, neighbors: Array, n_clusters: int, rng: np.random.Generator
+) -> Array:
+    """Cut the points into many pieces, and merge them along the neighbour graph.
+
+    Unlike k-means this has no liking for equal sizes. One run may attach a piece to
+    the wrong cluster, so several vote.
+    """
+    most = max(min(len(points) // _FEWEST_PER_PIECE, _MOST_PIECES), n_clusters)
+    runs = [
+        _merge(k_means(points, size, rng, n_init=1), neighbors, n_clusters)
+        for size in sorted({min(n_clusters * n, most) for n in _PIECES_PER_CLUSTER})
+    ]
+    renamed = [[_rename(run, to, n_clusters) for run in runs] for to in runs]
+    agreement = [
+        np.mean([run == to for run in row])
+        for to, row in zip(runs, renamed, strict=True)
+    ]
+    votes = np.zeros((len(points), n_clusters), np.int8)
+    for run in renamed[np.argmax(agreement)]:
+        votes[np.arange(len(points)), run] += 1
+    return votes.argmax(axis=1)
+
+
+def normalized_cut(labels: Array, neighbors: Array, n_clusters: int) -> float:
+    """The mean share of a cluster's links that leave it; 1 for an empty cluster."""
+    links = _links(labels, neighbors, n_clusters)
+    return float(1 - (links.diagonal() / links.sum(axis=1).clip(1)).mean())
+
+
+def _links(labels: Array, neighbors: Array, size: int) -> Array:
+    sources = labels.repeat(neighbors.shape[1])
+    links = count_table(sources, labels[neighbors.ravel()], (size, size))
+    return links + links.T
+
+
+def _merge(pieces: Array, neighbors: Array, n_clusters: int) -> Array:
+    """Join the pieces that send the largest shares of their links to each other."""
+    owner = np.arange(pieces.max() + 1)
+    between = _links(pieces, neighbors, len(owner)).astype(float)
+    links, volumes, alive = between.copy(), between.sum(axis=1).clip(1), owner.copy()
+    branches = list(np.eye(len(owner), dtype=bool))
+    while len(alive) > n_clusters:
+        shares = links[np.ix_(alive, alive)] / volumes[alive]
+        # Among pieces with no links between them, the smallest join.
+        sizes = np.add.outer(volumes[alive], volumes[alive])
+        affinity = shares + shares.T - 1e-12 * sizes
+        np.fill_diagonal(affinity, -np.inf)
+        kept, joined = alive[list(divmod(affinity.argmax(), len(alive)))]
+        links[kept] += links[joined]
+        links[:, kept] += links[:, joined]
+        volumes[kept] += volumes[joined]
+        owner[owner == joined], alive = kept, alive[alive != joined]
+        branches.append(owner == kept)
+    return _regraft(np.searchsorted(alive, owner), branches, between)[pieces]
+
+
+def _regraft(owner: Array, branches: list[Array], links: Array) -> Array:
+    """Move each minor branch to the cluster that it links to most, largest first.
+
+    A branch may have joined the wrong cluster while the right one was still in pieces.
+    """
+    volumes = links.sum(axis=1)
+    for branch in reversed(branches):
+        own = owner[branch]
+        is_minor = volumes[branch].sum() < volumes[owner == own[0]].sum() / 2
+        pulls = np.bincount(owner, links[branch].sum(axis=0) * ~branch)
+        if is_minor and (own == own[0]).all() and pulls.max() > pulls[own[0]]:
+            owner[branch] = pulls.argmax()
+    return owner
+
+
+def _rename(labels: Array, reference: Array, n_clusters: int) -> Array:
+    table = count_table(labels, reference, (n_clusters, n_clusters))
+    return linear_sum_assignment(table, maximize=True)[1][labels]
