@@ -114,6 +114,7 @@ _LOADERS = {
     "MNIST-USPS, 400 rows": lambda: load("MNIST-USPS").sample(400),
     "MNIST-USPS, unequal": _unequal_digits,
     "MTFL": _mtfl,
+    "MTFL pixels": lambda: _from_bunch(datasets.fetch_mtfl(size=12)),
     "Office-Caltech10": _office,
     "Reverse MNIST": lambda: _from_bunch(datasets.fetch_reverse_mnist()),
     "Shapes": _shapes,

@@ -13,6 +13,7 @@ from skfair.utils._sklearn import Interval, StrOptions
 from skfair.utils._typing import Array
 
 DEFAULT_DELTA = 0.2
+_MOST_BALANCED = 60
 MAX_CLUSTERS, MAX_CELLS = 2_000, 20_000
 #: Misses below this many rows are floating-point noise.
 NOISE = 1e-9
@@ -124,6 +125,12 @@ class Bounds:
         """Turn the public parameters into bounds for groups of `totals` rows."""
         if isinstance(delta, str):
             delta = DEFAULT_DELTA if min_balance is None and not bounds else None
+        n_pairs = int(np.square(np.bincount(classes.column)).sum())
+        if min_balance and n_pairs > _MOST_BALANCED**2:
+            raise ValueError(
+                f"min_balance compares every pair of groups, so it takes at most "
+                f"{_MOST_BALANCED}; got {len(classes.column):,}. Use delta instead."
+            )
         shares = classes.members @ totals / totals.sum()
         low, high = np.zeros_like(shares), np.ones_like(shares)
         if delta is not None:

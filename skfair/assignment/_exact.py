@@ -84,7 +84,7 @@ class MoveProgram:
         self._model.changeColsBounds(len(cells), cells, change, change)
         bounds = np.arange(self._multipliers.size) + self._n_cells
         free = np.full(len(bounds), np.inf)
-        self._model.changeRowsBounds(len(bounds), bounds, -free, free)
+        self._model.changeRowsBounds(len(bounds), bounds, -free, free)  # type: ignore[attr-defined]
         self._generate(certify=False, quota=int(np.abs(change).max()))
 
         pool = self._pool

@@ -8,6 +8,8 @@ counts alone, so at an optimum each row follows the priced rule, with its gradie
 Newton steps solve that equation together with the counts that the prices produce.
 """
 
+import copy
+
 import numpy as np
 from scipy.special import rel_entr
 
@@ -22,15 +24,26 @@ _MOST_SWEEPS = 100
 
 
 class PenaltySearch(PriceSearch):
-    """Prices that are the penalty's gradient at `wanted`, which the counts approach."""
+    """Prices that are the penalty's gradient at `wanted`, which the counts approach.
+
+    The penalty ignores a cluster's size, so it pays to shrink one to a few perfect
+    rows. A cluster below `smallest` rows is therefore priced as if it had that many,
+    which draws rows in.
+    """
 
     _leniency = 0.05
 
     def __init__(
-        self, totals: Array, n_clusters: int, target: Array, weight: float
+        self,
+        totals: Array,
+        n_clusters: int,
+        target: Array,
+        weight: float,
+        smallest: float,
     ) -> None:
         super().__init__(Bounds.none(totals), n_clusters)
         self.target, self.weight = target, weight
+        self._smallest = max(smallest, float(len(totals)))
         self.reset()
 
     def reset(self) -> None:
@@ -58,7 +71,7 @@ class PenaltySearch(PriceSearch):
         if self.weight and len(prices) > 1:
             sizes = (self.wanted if self.wanted.any() else wanted).sum(axis=0)
             _solve_model(
-                self.target, self.weight / sizes.clip(len(prices)), state.counts.copy(),
+                self.target, self._smallest, self.weight / sizes.clip(self._smallest), state.counts.copy(),
                 state.curvature, self._cell_size[:, None] * self._damping, prices, wanted,
             )  # fmt: skip
         change, self._prices, self.wanted = prices - self._prices, prices, wanted
@@ -74,9 +87,18 @@ class PenaltySearch(PriceSearch):
         gaps = (state.counts - self.wanted) / np.sqrt(self._cell_size[:, None])
         return -float(np.linalg.norm(gaps)) if self.wanted.any() else -np.inf
 
-    def whole_counts(self, counts: Array) -> Array:
-        """Round `counts`, with a row of each group in each cluster if there is one."""
-        whole = round_table(counts)
+    def whole_counts(self, state: SmoothPass) -> Array:
+        """The counts to aim for, with a row of each group in each cluster if possible.
+
+        They come from one more step, since a heavy penalty punishes every stray row.
+        """
+        ahead = copy.copy(self)
+        ahead._damping = self._damping / 100
+        ahead.step(state)
+        totals = self.bounds.totals[:, None]
+        whole = round_table(
+            ahead.wanted * totals / ahead.wanted.sum(axis=1, keepdims=True)
+        )
         if self.weight:
             for row in whole:
                 for cluster in np.flatnonzero(row == 0):
@@ -92,6 +114,7 @@ class PenaltySearch(PriceSearch):
 @kernel
 def _solve_model(
     target: Array,
+    smallest: float,
     slopes: Array,
     counts: Array,
     curvature: Array,
@@ -110,7 +133,7 @@ def _solve_model(
     for sweep in range(_MOST_SWEEPS):
         largest = 0.0
         for j in range(n_clusters):
-            size = float(n_groups)
+            size = smallest
             for g in range(n_groups):
                 stiffness = curvature[g, j, j] + damping[g, j]
                 free[g] = counts[g, j] + stiffness * prices[g, j]
@@ -124,7 +147,7 @@ def _solve_model(
                     wanted[g, j] = (b + root) / 2 if b > 0 else 2 * c / (root - b)
                     excess += wanted[g, j]
                     slope += pull[g] * target[g] / root
-                smaller = max(size - excess / slope, float(n_groups))
+                smaller = max(size - excess / slope, smallest)
                 if not smaller < size * (1 - 1e-9):
                     break
                 size = smaller

@@ -103,6 +103,7 @@ class PriceSearch:
         temperature: float,
         n_split: int,
         fixed: Array | None = None,
+        coldest: float = 0.0,
     ) -> bool:
         """Settle at falling temperatures, until about `n_split` rows are split.
 
@@ -111,7 +112,11 @@ class PriceSearch:
         state = self.settle(costs, temperature, max_passes=60, fixed=fixed)
         stalls = 0
         # Tied rows stay split however cold it gets.
-        while state.n_split > n_split and stalls < 3:
+        while (
+            state.n_split > n_split
+            and stalls < 3
+            and self.temperature > _COOLING * coldest
+        ):
             self.step(state)
             self._damping *= 2
             before, colder = state.n_split, self.temperature / _COOLING
@@ -220,5 +225,5 @@ def _maximize_model(
                         counts[g, other] -= curvature[g, j, other] * moved[g]
         if sweep == 0:
             first = largest
-        if largest <= 1e-3 * first + 1e-4:
+        if largest <= 1e-2 * first + 1e-4:
             break

@@ -72,7 +72,7 @@ def find_room_within(bounds: Bounds, sizes: Array) -> Room | None:
     """
     by_size = np.argsort(-sizes, kind="stable")
     fewest = -(-int(bounds.totals.sum()) // (bounds.size_max or 2**62))
-    n_open = max(np.count_nonzero(sizes > 0.5), fewest)
+    n_open = max(int((sizes > 0.5).sum()), fewest)
     while (room := find_room(bounds, n_open, quick=n_open > fewest)) is None:
         if n_open == fewest:
             return None

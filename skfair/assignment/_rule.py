@@ -49,10 +49,11 @@ class Rule(NamedTuple):
         kept = kept[np.argsort(keys[kept])]
         reach = np.full(prices.shape, -1.0)
         lead = (second - best + 2 * noise)[kept]
-        np.maximum.at(reach, (groups[kept], labels[kept]), lead)
+        priced = costs[kept] + prices[groups[kept]]
+        may_win = priced <= (best + 2 * noise)[kept, None]
+        np.maximum.at(reach, groups[kept], np.where(may_win, lead[:, None], -1))
         blocks, clusters = np.nonzero(placed[kept])
         counts = placed[kept[blocks], clusters]
-        np.maximum.at(reach, (groups[kept[blocks]], clusters), 2 * noise[kept[blocks]])
         return cls(prices, keys[kept[blocks]], clusters, counts, reach)
 
     def label(self, costs: Costs) -> Array:

@@ -65,7 +65,7 @@ def solve_penalized(costs: Costs, search: PenaltySearch) -> Solution:
     state = search.settle(
         pool.as_costs(), search.temperature, max_passes=20, fixed=pool.outside
     )
-    counts = search.whole_counts(state.counts)
+    counts = search.whole_counts(state)
     placed = MoveProgram(pool, search).transport(counts)
     rule = Rule.of_blocks(search.prices, pool.keys, pool.groups, pool.costs, placed)
     return Solution(rule, counts, -np.inf, search.prices)
@@ -103,14 +103,14 @@ def _approach(costs: Costs, search: PriceSearch) -> Pool:
     if not (search.temperature and search.cool(costs, search.temperature, n_split)):
         # Prices from other centres can be a worse start than none.
         search.reset()
-        search.cool(costs, _typical_lead(costs), n_split)
+        search.cool(costs, typical_lead(costs), n_split)
     pool = Pool(costs, search.prices, 3 * search.temperature)
     if len(pool) > 8 * few:
         search.cool(pool.as_costs(), search.temperature, few, fixed=pool.outside)
     return pool
 
 
-def _typical_lead(costs: Costs) -> float:
+def typical_lead(costs: Costs) -> float:
     """A first temperature, from how far the winners lead in a sample of rows."""
     stride = -(-len(costs.rows) // _SAMPLED_ROWS)
     sample = costs.rows.take(np.arange(0, len(costs.rows), stride))

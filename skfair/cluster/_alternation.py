@@ -7,7 +7,7 @@ import numpy as np
 
 from skfair.assignment._costs import Costs
 from skfair.assignment._prices import PriceSearch
-from skfair.assignment._solve import Solution
+from skfair.assignment._solve import Solution, typical_lead
 from skfair.cluster._centers import Objective
 from skfair.cluster._restarts import Descent
 from skfair.utils._distances import distances
@@ -35,7 +35,12 @@ class PricedDescent(Descent):
         objective, search = self.objective, self.search
         costs = objective.costs(rows, self.centers)
         temperature = _WARMTH * closest_pair(self.centers, objective.metric)
-        for _ in range(4):
+        for attempt in range(6):
+            if attempt == 4:  # the prices suit the old centres, and lead nowhere now
+                search.reset()
+                search.cool(
+                    costs, max(temperature, typical_lead(costs)), 0, coldest=temperature
+                )
             state = search.settle(
                 costs,
                 temperature,
@@ -46,6 +51,8 @@ class PricedDescent(Descent):
             # Centres that followed a far-off assignment would lose the way.
             if search.is_settled(state, 10 * _TOLERANCE):
                 break
+        else:
+            return np.inf  # the dual would flatter this start
         cost = search.dual(state.hard_value)
         if search.is_settled(state, _TOLERANCE):
             search.step(state)  # unchecked, so taken only when it is short

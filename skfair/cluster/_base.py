@@ -101,10 +101,10 @@ class FairClusterer(
                     f"n_clusters={self.n_clusters}."
                 )
             check_size(self.n_clusters, len(groups))
+            _check_range(data)
             self._fit(data, groups)
         except BaseException:
-            vars(self).clear()
-            vars(self).update(before)
+            self.__dict__ = before
             raise
         return self
 
@@ -141,9 +141,8 @@ class FairClusterer(
 
     def transform(self, X: DataLike) -> Array:
         """Return the distances from each row to the centres; no groups are needed."""
-        metric = self._objective.metric.removeprefix("sq")
+        points, metric = self._points(X), self._objective.metric.removeprefix("sq")
         measure = partial(distance_table, centers=self.cluster_centers_, metric=metric)
-        points = self._points(X)
         if not is_lazy(points):
             return measure(points)
         from skfair.utils._dask import transform_lazily
@@ -158,7 +157,8 @@ class FairClusterer(
         It says nothing of fairness, for which :mod:`skfair.metrics` has scorers.
         """
         points = self._points(X)
-        costs = self._costs(points, _one_group(points))
+        rows = self._costs(points, _one_group(points)).rows
+        costs = self._objective.exact_costs(rows, self.cluster_centers_)
         if sample_weight is not None:
             refuse_lazy(X, "X, with sample_weight,")
             costs.rows.weights = check_sample_weight(
@@ -283,6 +283,18 @@ class FairClusterer(
     def _prices_are_additive(self) -> bool:
         """Whether a new combination of known values has a price."""
         return False
+
+
+def _check_range(X: Matrix) -> None:
+    """Refuse values whose squares would overflow or vanish."""
+    if is_lazy(X):
+        return
+    largest, limits = max(float(X.max()), -float(X.min())), np.finfo(X.dtype)
+    if largest and not limits.tiny**0.4 < largest < limits.max**0.4:
+        raise ValueError(
+            f"X's values, up to {largest:.3g}, are too {'large' if largest > 1 else 'small'} "
+            f"to square in {X.dtype}. Rescale X."
+        )
 
 
 def _read_groups(features: DataLike, X: DataLike, data: Matrix, **known: Any) -> Groups:

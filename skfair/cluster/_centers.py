@@ -13,6 +13,7 @@ from skfair.utils._shares import Shares, weighted_sums
 from skfair.utils._typing import Array
 
 _MEDOID_CANDIDATES = 100
+_TIE_BREAK = 0.003
 
 
 class Objective(ABC):
@@ -23,6 +24,10 @@ class Objective(ABC):
     stretch: ClassVar[float] = 1.0
 
     def costs(self, rows: Rows, centers: Array) -> Costs:
+        """The costs by which rows are assigned."""
+        return self.exact_costs(rows, centers)
+
+    def exact_costs(self, rows: Rows, centers: Array) -> Costs:
         """The cost of each row at each centre."""
         metric = self.metric
         return Costs(rows, lambda block: distances(block, centers, metric))
@@ -43,7 +48,7 @@ class Objective(ABC):
             cost = (costs[own, np.arange(len(own))] * chunk.weights).sum()
             return cost, *self.summarize(chunk, costs, Shares.whole(own, chunk.weights))
 
-        cost, *summary = self.costs(labelled, centers).total(run)
+        cost, *summary = self.exact_costs(labelled, centers).total(run)
         return float(cost), self.update(centers, tuple(summary))
 
 
@@ -88,6 +93,14 @@ class CoordinateMedians(Objective):
     """Manhattan distances to coordinate-wise medians."""
 
     metric = "manhattan"
+
+    def costs(self, rows: Rows, centers: Array) -> Costs:
+        # Whole regions tie under this distance, and no price could divide their rows.
+        def measure(block: Array) -> Array:
+            nudge = _TIE_BREAK * distances(block, centers, "euclidean")
+            return distances(block, centers, "manhattan") + nudge
+
+        return Costs(rows, measure)
 
     def summarize(self, chunk: Chunk, costs: Array, shares: Shares) -> tuple[Any, ...]:
         return ([(chunk.X, shares)],)  # a median is no sum, but lists add up too

@@ -14,7 +14,7 @@ from skfair.assignment._prices import PriceSearch
 from skfair.assignment._solve import solve
 from skfair.cluster._base import FairClusterer
 from skfair.utils._groups import Groups, read_groups
-from skfair.utils._random import make_rng
+from skfair.utils._random import even_sample, make_rng
 from skfair.utils._sklearn import HasMethods, Interval, StrOptions
 from skfair.utils._typing import Array, DataLike, Matrix, Seed
 
@@ -98,7 +98,8 @@ class DeepClusterer(FairClusterer):
 
         rng = make_rng(self.random_state)
         codes = groups.codes if self.fairness_weight else np.zeros_like(groups.codes)
-        rows = _training_rows(codes, rng)
+        is_large = len(X) > _MOST_TRAINING_ROWS
+        rows = even_sample(codes, _MOST_TRAINING_ROWS, rng) if is_large else slice(None)
         session = Session(
             codes[rows],
             self.sampler,
@@ -240,13 +241,3 @@ def _log_costs(log_p: Array, groups: Groups) -> Costs:
     return Costs.of_matrix(
         -log_p.astype(np.float32).round(4), groups.codes, len(groups)
     )
-
-
-def _training_rows(groups: Array, rng: np.random.Generator) -> Array | slice:
-    """All rows, or a sample for which the largest groups are thinned first."""
-    if len(groups) <= _MOST_TRAINING_ROWS:
-        return slice(None)
-    order = rng.permutation(len(groups))
-    order = order[np.argsort(groups[order], kind="stable")]
-    ranks = np.arange(len(order)) - np.searchsorted(groups[order], groups[order])
-    return np.sort(order[np.argsort(ranks, kind="stable")[:_MOST_TRAINING_ROWS]])

@@ -1,11 +1,14 @@
 """Clustering of fairlets: small sets of nearby rows that are balanced themselves."""
 
+from dataclasses import replace
 from numbers import Real
 from typing import ClassVar
 
 import numpy as np
 
 from skfair.assignment._bounds import NOISE, Bounds, Classes
+from skfair.assignment._costs import count_table
+from skfair.assignment._room import Room
 from skfair.assignment._infeasible import require_room
 from skfair.assignment._prices import PriceSearch
 from skfair.assignment._solve import solve
@@ -131,7 +134,11 @@ class FairletClustering(RestartedClusterer):
 
         centers = fit.centers.astype(X.dtype)
         rows = Rows(X, groups.codes, len(groups), width=self.n_clusters)
-        search = PriceSearch(room.bounds, self.n_clusters)
+        # The rule keeps every cluster in use, as the fairlets did.
+        counts = count_table(groups.codes, fit.labels, (len(groups), self.n_clusters))
+        sized = replace(room.bounds, size_min=int(counts.sum(axis=0).min()))
+        room = Room(sized, sized.inequalities.limit, counts)
+        search = PriceSearch(sized, self.n_clusters)
         solution = solve(self._objective.costs(rows, centers), search, room)
         self._store(solution.rule, centers, fit.labels)
         self.prices_, self.min_balance_ = solution.class_prices, float(balance)

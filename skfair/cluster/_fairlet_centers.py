@@ -34,8 +34,8 @@ class Fairlets:
     def _map(self, function: Any, width: int) -> tuple[Array, ...]:
         """Join ``function(rows, starts)`` over runs of whole fairlets."""
         step = max(_CELLS_PER_TASK // max(width, self._X.shape[1]), 500)
-        cuts = np.searchsorted(self._ends, np.r_[0 : len(self._X) : step, len(self._X)])
-        cuts = np.unique(cuts)
+        marks = np.r_[0 : len(self._X) : step, len(self._X)]
+        cuts = np.unique(np.searchsorted(self._ends, marks))
 
         def run(task: int) -> Any:
             ends = self._ends[cuts[task] : cuts[task + 1] + 1]

@@ -17,6 +17,10 @@ _AXIS_ROWS = 48
 def tree_fairlets(X: Array, groups: Array, min_balance: float) -> Array:
     """Return each row's fairlet. All the rows together must meet `min_balance`."""
     order, totals = np.argsort(groups, kind="stable"), np.bincount(groups)
+    # At a ratio p / q any balanced set splits down to p rows of its smallest group; at
+    # an awkward one a large set may allow no cut at all.
+    middle = (min_balance + totals.min() / totals.max()) / 2
+    min_balance = _simple_ratio(min_balance, middle, int(totals.min()))
     fairlets, keys = np.empty(len(X), np.int32), np.empty(len(X))
     # A node is a range of `order` for each group.
     stack = np.empty((64, 2, len(totals)), np.int64)
@@ -27,6 +31,13 @@ def tree_fairlets(X: Array, groups: Array, min_balance: float) -> Array:
             X, min_balance, order, keys, stack, depth, fairlets, n_fairlets
         )
     return fairlets
+
+
+def _simple_ratio(low: float, high: float, most: int) -> float:
+    """The p / q from `low` to `high` with the least p, or `low` if p would pass `most`."""
+    p = np.arange(1, min(most, 100_000) + 1)
+    ratios = p / np.floor((p + NOISE) / low)
+    return float(next(iter(ratios[ratios <= high]), low))
 
 
 @kernel

@@ -35,7 +35,8 @@ class FairKMedian(BoundedClusterer):
     ----------
     n_clusters : int, default=8
     metric : {"euclidean", "manhattan"}, default="euclidean"
-        The distance. The centres are geometric or coordinate-wise medians.
+        The distance. The centres are geometric or coordinate-wise medians. Manhattan
+        ties are broken by adding 0.003 of the Euclidean distance.
     medoids : bool, default=False
         Whether each centre must be a row of `X`.
     delta, min_balance, bounds, size_min, size_max, intersectional

@@ -9,9 +9,11 @@ from typing import NamedTuple
 
 import numpy as np
 from scipy import sparse
+from scipy.linalg import polar, qr
+from sklearn.metrics import pairwise_distances_argmin
 from sklearn.neighbors import NearestNeighbors
 
-from skfair.assignment._costs import Costs
+from skfair.assignment._costs import Costs, count_table
 from skfair.assignment._penalty import PenaltySearch
 from skfair.assignment._solve import solve_penalized
 from skfair.cluster._alternation import Clustering
@@ -21,7 +23,7 @@ from skfair.utils._distances import distances
 from skfair.utils._rows import Rows
 from skfair.utils._typing import Array
 
-_MOST_NODES = 40_000
+_MOST_NODES, _COARSE_NODES = 40_000, 500
 _DIFFUSIONS = (16, 16, 16, 16, 8, 8, 8, 4, 4, 4, 2, 2, 1, 1, 0, 0)
 # Deep inside a cluster all others cost the same; distance then breaks the tie.
 _TIE_BREAK = 0.02
@@ -58,7 +60,7 @@ def minimize_ncut(
     max_iter: int,
     rng: np.random.Generator,
 ) -> tuple[Field, Clustering]:
-    """Return the round of least Ncut plus penalty, starting from k-means labels."""
+    """Return the round of least Ncut plus penalty, from k-means or spectral labels."""
     n_rows, n_clusters = len(rows), len(start.centers)
     chosen = np.sort(rng.permutation(n_rows)[:_MOST_NODES])
     origin = rows.X.mean(axis=0, dtype=np.float64)
@@ -73,9 +75,19 @@ def minimize_ncut(
     degrees = graph.sum(axis=1)
     walk = sparse.diags_array(1 / degrees) @ graph
 
-    labels, rounds = start.labels, []
+    starts = start.labels[chosen], _spectral_labels(field.nodes, graph, n_clusters, rng)
+
+    def energy_of(labels: Array) -> float:
+        counts = count_table(rows.groups[chosen], labels, search.prices.shape)
+        # Each start is still to be made fair, which takes far less than its penalty.
+        return normalized_cut(graph, labels, n_clusters) + min(
+            search.penalty(counts), n_clusters / 10
+        )
+
+    node_labels = min(starts, key=energy_of)
+    rounds: list[float] = []
     for n_steps in _DIFFUSIONS[-max_iter:]:
-        members = np.eye(n_clusters)[labels[chosen]]
+        members = np.eye(n_clusters)[node_labels]
         reach = members
         for _ in range(n_steps):
             reach = walk @ reach
@@ -87,7 +99,8 @@ def minimize_ncut(
         solution = solve_penalized(costs, search)
         search.temperature = 0.1 * n_clusters / n_rows
         labels = solution.rule.label(costs)
-        cut = normalized_cut(graph, labels[chosen], n_clusters)
+        node_labels = labels[chosen]
+        cut = normalized_cut(graph, node_labels, n_clusters)
         energy = cut + search.penalty(solution.counts)
         if not rounds or energy < rounds[-1]:
             rounds.append(energy)
@@ -95,6 +108,21 @@ def minimize_ncut(
     field, solution, labels, cut = best
     _, centers = Means().refit(rows.regroup(labels, n_clusters), start.centers)
     return field, Clustering(centers, solution, labels, cut, tuple(rounds))
+
+
+def _spectral_labels(
+    nodes: Array, graph: sparse.csr_array, n_clusters: int, rng: np.random.Generator
+) -> Array:
+    """Spectral clustering of the graph, coarsened to the cells of random nodes."""
+    seeds = nodes[rng.permutation(len(nodes))[: max(_COARSE_NODES, 2 * n_clusters)]]
+    cells = np.unique(pairwise_distances_argmin(nodes, seeds), return_inverse=True)[1]
+    members = _averaging(cells[:, None], cells.max() + 1)
+    links = (members.T @ graph @ members).toarray()
+    roots = np.sqrt(links.sum(axis=1))
+    vectors = np.linalg.eigh(links / np.outer(roots, roots))[1][:, -n_clusters:]
+    # Pivoted QR picks one typical cell for each cluster (Damle et al., 2019).
+    pivots = qr(vectors.T, mode="r", pivoting=True)[1][:n_clusters]
+    return np.abs(vectors @ polar(vectors[pivots].T)[0]).argmax(axis=1)[cells]
 
 
 def normalized_cut(graph: sparse.csr_array, labels: Array, n_clusters: int) -> float:

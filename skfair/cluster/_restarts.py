@@ -34,9 +34,9 @@ class Descent(ABC):
     def run(self, rows: Rows, max_iter: int, tol: float) -> None:
         """Step until the cost changes by less than the fraction `tol`."""
         self.cost = np.inf
-        for self.n_iter in range(1, max_iter + 1):  # noqa: B020
+        for self.n_iter in range(1, max_iter + 1):
             before, self.cost = self.cost, self.step(rows)
-            if abs(before - self.cost) <= tol * abs(self.cost):
+            if self.cost == np.inf or abs(before - self.cost) <= tol * abs(self.cost):
                 break
 
 
@@ -111,4 +111,4 @@ def _fittest(descents: list[D], n_kept: int) -> list[D]:
     least = min(abs(descent.cost) for descent in descents)
     if not 0 < least < np.inf:
         return sorted(descents, key=lambda d: d.cost)[:n_kept]
-    return sorted(descents, key=lambda d: round(d.cost / least, 6))[:n_kept]
+    return sorted(descents, key=lambda d: np.round(d.cost / least, 6))[:n_kept]

@@ -23,10 +23,10 @@ from skfair.utils._sklearn import Interval, StrOptions
 from skfair.utils._typing import Array, DataLike, Matrix, Seed
 
 # "auto" in units of the one-cluster cost per cluster. A share then strays by about
-# a twentieth of its price over the rows' mean cost, which is seldom above 1.
-_AUTO_WEIGHT = 20.0
-# Beyond this the shares are as exact as whole rows allow, and only digits are lost.
-_LARGEST_WEIGHT = 1e5
+# a fortieth of its price over the rows' mean cost, which is seldom above 1.
+_AUTO_WEIGHT = 40.0
+# Beyond this the shares are about as exact as whole rows allow, and only digits are lost.
+_LARGEST_WEIGHT = 3e3
 
 
 @public("skfair.cluster")
@@ -45,10 +45,11 @@ class VariationalFairClustering(RestartedClusterer):
         cut of a neighbour graph. With "ncut" the model keeps up to 40,000 rows of `X`,
         through which it places all others.
     fairness_weight : float or "auto", default="auto"
-        Ziko's lambda, in the units of the cost. "auto" is 20 times the cost of all rows
-        in one cluster over `n_clusters`, and 20 for "ncut", so it is fair at any scale.
+        Ziko's lambda, in the units of the cost. "auto" is 40 times the cost of all rows
+        in one cluster over `n_clusters`, and 40 for "ncut", so it is fair at any scale.
     proportions : dict, default=None
         ``{group: share}``, the target in each cluster. None is the data's own shares.
+        Other targets cannot be met everywhere, so some clusters stay far from them.
     n_neighbors : int, default=20
         The neighbours of a row, for "ncut".
     n_init, max_iter, tol, random_state, verbose
@@ -129,10 +130,13 @@ class VariationalFairClustering(RestartedClusterer):
         weight = self.fairness_weight
         weight = _AUTO_WEIGHT * unit if isinstance(weight, str) else float(weight)
 
+        # A target unlike the data's own shares tempts every cluster but one to shrink.
+        smallest = len(X) / self.n_clusters / (40 if self.proportions is None else 3)
+
         def search(unit_here: float) -> PenaltySearch:
             relative = min(weight / unit, _LARGEST_WEIGHT)
             return PenaltySearch(
-                groups.totals, self.n_clusters, target, relative * unit_here
+                groups.totals, self.n_clusters, target, relative * unit_here, smallest
             )
 
         descent = self._search(

@@ -77,7 +77,7 @@ class FairnessScorer:
         needs_groups = takes_groups(self.metric)
         if needs_groups:
             _check_groups_arrived(inner)
-        labels = inner.predict()
+        labels = inner.call("predict")
         first = next(iter(inspect.signature(self.metric).parameters))
         leading = [inner.points()] if first == "X" else [y] if first == "y_true" else []
         if not needs_groups:

@@ -90,5 +90,5 @@ def export_weights(module: nn.Module) -> dict[str, Array]:
 
 def import_weights(module: nn.Module, weights: Mapping[str, Array]) -> None:
     """Give `module`, which may be on the meta device, a copy of `weights`."""
-    state = {name: torch.tensor(array) for name, array in weights.items()}
+    state = {name: torch.tensor(array, device="cpu") for name, array in weights.items()}
     module.load_state_dict(state, assign=True)

@@ -113,7 +113,7 @@ class LabelStage(Stage):
     ) -> None:
         super().__init__()
         self.views, self.classifier, self.table = views, classifier, views.table
-        self.size, self._weight = views.epoch_size(45_000), weight
+        self.size, self._weight = views.epoch_size(45_000, 30_000), weight
         self._labels = labels
 
     def plan(self, session: Session, n_steps: int, batch_size: int) -> Array:

@@ -80,7 +80,9 @@ class Projection(nn.Module):
         mean = sample.mean(axis=0)
         sample -= mean
         rank = min(self.n_components, len(sample))
-        _, values, basis = randomized_svd(sample, rank, n_iter=3, random_state=0)
+        _, values, basis = randomized_svd(
+            sample, rank, n_iter=3, power_iteration_normalizer="QR", random_state=0
+        )
         spreads = values / np.sqrt(len(sample))
         scale = np.sqrt(np.square(spreads).sum() / self.n_components) or 1.0
         self.mean.copy_(torch.from_numpy(mean))

@@ -43,7 +43,7 @@ class Scaling(NamedTuple):
         shift = bulk.mean(axis=0, dtype=float)
         bulk -= shift.astype(X.dtype)
         spread = np.sqrt(np.einsum("ij,ij->j", bulk, bulk, dtype=float) / len(X))
-        graded = ~((X == least) | (X == most)).all(axis=0)
+        graded = ~((least == X) | (most == X)).all(axis=0)
         gap, spreads = np.where(most > least, most - least, 1.0), spread[graded]
         if not graded.any():
             return cls(shift, gap, _FARTHEST)

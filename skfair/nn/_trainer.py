@@ -84,6 +84,11 @@ class Session:
         if sampler.get_params().get("random_state", 0) is None:
             sampler.set_params(random_state=draw_seed(self.rng))
         sampler.fit_resample(pool[:, None], groups)
+        if not hasattr(sampler, "sample_indices_"):
+            raise ValueError(
+                f"{type(sampler).__name__} makes new rows, but sampler must pick among "
+                "the real ones, as RandomOverSampler and RandomUnderSampler do."
+            )
         return pool[sampler.sample_indices_]
 
     def train(self, stage: Stage) -> None:

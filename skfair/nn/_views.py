@@ -43,9 +43,9 @@ class Views(nn.Module):
             samples = [rows.take(own, session.tensor(own)) for own in drawn]
             self._palettes = Palettes.of(samples, shape)
 
-    def epoch_size(self, most_images: int) -> EpochSize:
+    def epoch_size(self, most_images: int, most_rows: int = 15_000) -> EpochSize:
         """Images repay longer training than tables."""
-        return EpochSize(10, 1000, most_images if self.are_images else 15_000)
+        return EpochSize(10, 1000, most_images if self.are_images else most_rows)
 
     def components(self) -> Tensor:
         """The principal components of all rows."""

@@ -14,7 +14,9 @@ import dask
 import dask.array as da
 import numpy as np
 from dask import delayed
+from dask.base import tokenize
 from dask.delayed import Delayed
+from dask.highlevelgraph import HighLevelGraph
 from sklearn.utils import check_array
 
 from skfair.utils._groups import (
@@ -25,7 +27,7 @@ from skfair.utils._groups import (
     read_labels,
 )
 from skfair.utils._rows import Chunk, Rows, is_lazy, join
-from skfair.utils._typing import Array, DataLike
+from skfair.utils._typing import Array, DataLike, MaybeLazy
 
 R = TypeVar("R")
 
@@ -39,7 +41,10 @@ class Partitions:
                 data = data.rechunk({1: -1})
             self.blocks, lengths = list(data.to_delayed().ravel()), data.chunks[0]
         else:
-            self.blocks, lengths = data.to_delayed(), (np.nan,) * data.npartitions
+            # The optimiser would merge the partitions of narrow selections, and so
+            # cut two selections from one frame differently.
+            self.blocks = data.to_delayed(optimize_graph=False)
+            lengths = (np.nan,) * len(self.blocks)
         self.lengths: tuple[Any, ...] = lengths
 
     @property
@@ -56,7 +61,8 @@ class Partitions:
         if not is_lazy(other):
             self.count_rows()
             _check_length(len(other), sum(self.lengths), title)
-            ends, rows = np.cumsum(self.lengths), getattr(other, "iloc", other)
+            ends = np.cumsum(self.lengths)
+            rows = other.iloc if hasattr(other, "iloc") else other
             spans = zip(ends - self.lengths, ends, strict=True)
             return [delayed(rows[a:b], traverse=False) for a, b in spans]
         parts = Partitions(other)
@@ -70,12 +76,13 @@ class Partitions:
             )
         return parts.blocks
 
-    def collect(self, blocks: Sequence[Delayed], dtype: Any, *width: int) -> da.Array:
+    def collect(self, blocks: Sequence[Delayed], dtype: Any, *width: int) -> MaybeLazy:
         """Join one result for each partition into a lazy array."""
-        pairs = zip(blocks, self.lengths, strict=True)
-        return da.concatenate(
-            [da.from_delayed(block, (n, *width), dtype) for block, n in pairs]
-        )
+        # da.concatenate would drop empty partitions, and so lose step with X.
+        name = f"skfair-{tokenize([block.key for block in blocks])}"
+        layer = {(name, i, *(0 for _ in width)): b.key for i, b in enumerate(blocks)}
+        graph = HighLevelGraph.from_collections(name, layer, dependencies=blocks)
+        return da.Array(graph, name, (self.lengths, *zip(width)), dtype)
 
 
 def _check_length(found: int, n_rows: int, title: str) -> None:
@@ -121,7 +128,7 @@ def read_lazy_groups(features: DataLike, parts: Partitions, **known: Any) -> Gro
     )
 
 
-def read_lazy_labels(labels: DataLike, parts: Partitions) -> tuple[da.Array, Array]:
+def read_lazy_labels(labels: DataLike, parts: Partitions) -> tuple[MaybeLazy, Array]:
     """`read_labels` for partitions. The codes stay in the workers' memory."""
     found = dask.persist(*map(delayed(_read_labels), parts.align(labels, "labels")))
     values = dask.compute(*(part[1] for part in found))
@@ -156,6 +163,7 @@ class LazyRows(Rows):
     """`Rows` whose passes run on the workers."""
 
     X: LazyMatrix
+    groups: MaybeLazy
 
     def map(self, function: Callable[[Chunk], R]) -> Iterator[R]:
         return chain(*dask.compute(*self._each(partial(_map, function))))
@@ -192,7 +200,7 @@ class LazyRows(Rows):
         ]
         return self.X.collect(labels, np.int32)
 
-    def _parts(self) -> list[Delayed]:
+    def _parts(self) -> list[Any]:
         starts = np.cumsum([0, *self.X.lengths[:-1]]) if self.X.has_lengths else None
         load = delayed(partial(_load, self.n_groups, self.width, self.X.dtype))
         pairs = zip(
@@ -203,21 +211,20 @@ class LazyRows(Rows):
             for i, (block, codes) in enumerate(pairs)
         ]
 
-    def _each(self, function: Callable[[Rows], Any]) -> list[Delayed]:
+    def _each(self, function: Callable[[Rows], Any]) -> list[Any]:
         return [delayed(function, pure=False)(part) for part in self._parts()]
 
 
-def count_lazily(codes: da.Array, n_codes: int) -> Array:
+def count_lazily(codes: MaybeLazy, n_codes: int) -> Array:
     """Count each code."""
     blocks = codes.to_delayed(optimize_graph=False)
-    return sum(
-        dask.compute(*(delayed(np.bincount)(b, minlength=n_codes) for b in blocks))
-    )
+    counts = [delayed(np.bincount)(block, minlength=n_codes) for block in blocks]
+    return np.sum(dask.compute(*counts), axis=0)
 
 
 def transform_lazily(
     X: LazyMatrix, function: Callable[[Array], Array], width: int
-) -> da.Array:
+) -> MaybeLazy:
     """Apply `function` to each partition of `X`."""
     run = delayed(partial(_transform, function, X.dtype))
     return X.collect([run(block) for block in X.blocks], X.dtype, width)

@@ -169,7 +169,7 @@ def factorize(column: DataLike) -> tuple[Array, Array]:
             return (present.cumsum(dtype=np.int32) - 1)[index], values
     if column.dtype.kind != "O":
         values = np.unique(column)
-        return np.searchsorted(values, column).astype(np.int32), values
+        return np.asarray(np.searchsorted(values, column), np.int32), values
     items = column.tolist()
     try:
         position = {value: i for i, value in enumerate(dict.fromkeys(items))}

@@ -3,6 +3,7 @@
 import inspect
 from typing import Any, NamedTuple
 
+from sklearn import get_config
 from sklearn.frozen import FrozenEstimator
 from sklearn.pipeline import Pipeline
 
@@ -16,14 +17,12 @@ class Unwrapped(NamedTuple):
     X: DataLike
     sensitive_features: DataLike
 
-    def predict(self) -> Array:
-        """Label the rows, passing the groups if the clusterer takes them."""
-        predict = self.estimator.predict
-        if getattr(self.estimator, "groups_", True) is not None and takes_groups(
-            predict
-        ):
-            return predict(self.X, sensitive_features=self.sensitive_features)
-        return predict(self.X)
+    def call(self, method: str) -> Array:
+        """Call a method on the rows, with the groups if the clusterer takes them."""
+        function = getattr(self.estimator, method)
+        if takes_groups(function):
+            return function(self.X, sensitive_features=self.sensitive_features)
+        return function(self.X)
 
     def points(self) -> DataLike:
         """The rows in the space where the clusters lie."""
@@ -53,8 +52,36 @@ def inner_estimator(estimator: Any) -> Any:
     if isinstance(estimator, FrozenEstimator):
         return estimator.estimator
     if hasattr(type(estimator), "split_groups"):
-        return estimator.estimator_
+        return getattr(estimator, "estimator_", estimator.estimator)
     return getattr(estimator, "best_estimator_", None)
+
+
+def last_estimator(estimator: Any) -> Any:
+    """The clusterer at the end of all layers."""
+    while (inner := inner_estimator(estimator)) is not None:
+        estimator = inner
+    return estimator
+
+
+def fit_with_groups(estimator: Any, X: DataLike, y: Any, groups: DataLike) -> Any:
+    """Fit, passing `groups` to every step that takes them, with routing on or off."""
+    names = _group_parameters(estimator)
+    if names and get_config()["enable_metadata_routing"]:
+        names = ["sensitive_features"]
+    return estimator.fit(X, y, **dict.fromkeys(names, groups))
+
+
+def _group_parameters(estimator: Any) -> list[str]:
+    if isinstance(estimator, Pipeline):
+        return [
+            f"{step}__{name}"
+            for step, inner in estimator.steps
+            for name in _group_parameters(inner)
+        ]
+    if hasattr(estimator, "refit"):  # a search
+        return _group_parameters(estimator.estimator)
+    takes = hasattr(estimator, "fit") and takes_groups(estimator.fit)
+    return ["sensitive_features"] * takes
 
 
 def takes_groups(method: Any) -> bool:

@@ -1,0 +1,321 @@
+"""Every estimator, metric and scorer over many shapes of data, beside KMeans.
+
+Arguments choose sections; each cell runs in its own process, and is saved in
+results/scale: delete that to rerun.
+"""
+
+import os
+import subprocess
+import sys
+import tempfile
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+from sklearn import config_context
+from sklearn.cluster import KMeans
+from sklearn.model_selection import GridSearchCV
+from threadpoolctl import threadpool_limits
+
+from benchmarks.harness import (
+    RESULTS,
+    isolated,
+    markdown,
+    peak_megabytes,
+    remembered,
+    seconds,
+)
+from benchmarks.setups import load
+from skfair import cluster, metrics
+from skfair.datasets import make_fair_blobs
+
+
+class Cell(NamedTuple):
+    rows: int = 50_000
+    columns: int = 20
+    clusters: int = 10
+    groups: int = 2
+    delta: float = 0.05
+    kind: str = "blobs"
+
+    def __str__(self) -> str:
+        changed = {
+            k: v for k, v in self._asdict().items() if v != self._field_defaults[k]
+        }
+        return (
+            ", ".join(v if k == "kind" else f"{k} {v:,}" for k, v in changed.items())
+            or "base"
+        )
+
+    def data(self):
+        if self.kind == "Diabetes":
+            return load("Diabetes")[::2]
+        X, _, groups = make_fair_blobs(
+            self.rows, self.columns, n_clusters=self.clusters, groups=np.linspace(1, 2, self.groups),
+            group_shift=200 if self.kind == "groups apart" else 10, cluster_std=8, random_state=0,
+        )  # fmt: skip
+        rng = np.random.default_rng(0)
+        if self.kind == "heavy tails":
+            X *= 1 + rng.pareto(2, (len(X), 1))
+        if self.kind == "duplicates":
+            drawn = rng.integers(300, size=len(X))
+            X, groups = X[drawn], groups[drawn]
+        if self.kind == "data frame":
+            return pd.DataFrame(X), pd.Series(groups).astype(str)
+        return X.astype(np.float32) if self.kind == "float32" else X, groups
+
+    def estimators(self):
+        return {
+            "FairKMeans": cluster.FairKMeans(self.clusters, delta=self.delta),
+            "FairKMedian": cluster.FairKMedian(self.clusters, delta=self.delta),
+            "Fairlet": cluster.FairletClustering(self.clusters),
+            "Variational": cluster.VariationalFairClustering(self.clusters),
+            "SociallyFair": cluster.SociallyFairKMeans(self.clusters),
+        }
+
+
+SHAPES = [
+    Cell(), Cell(rows=200), Cell(rows=5000), Cell(columns=2), Cell(columns=784),
+    Cell(clusters=2), Cell(clusters=100), Cell(clusters=200), Cell(groups=10),
+    Cell(groups=50), Cell(clusters=100, groups=10), Cell(delta=0.001), Cell(delta=0.5),
+    *(Cell(kind=kind) for kind in (
+        "float32", "data frame", "heavy tails", "duplicates", "groups apart", "Diabetes"
+    )),
+]  # fmt: skip
+LARGE = [
+    *(Cell(10**power, clusters=20) for power in (4, 5, 6, 7)),
+    Cell(2_458_285, 25, 20),
+]
+
+
+def warm_up(cell: Cell) -> None:
+    """Load the compiled kernels, which the section "start" times."""
+    kind = "float32" if cell.kind == "float32" else "blobs"
+    small = Cell(6000, 3, 3, kind=kind)
+    X, groups = small.data()
+    for estimator in small.estimators().values():
+        estimator.fit(X, sensitive_features=groups)
+    KMeans(3).fit(X)
+
+
+def fits(cell: Cell) -> dict:
+    """Seconds to fit, beside KMeans with ten starts, or one on a million rows."""
+    warm_up(cell)
+    X, groups = cell.data()
+    before, repeats = peak_megabytes(), 5 if len(X) < 1000 else 1
+    estimators, row = cell.estimators(), {}
+    for name, estimator in estimators.items():
+        if name == "FairKMeans" or cell.rows < 10**7:
+            estimator.set_params(random_state=0)
+            row[name] = seconds(
+                partial(estimator.fit, X, sensitive_features=groups), repeats
+            )
+            row.setdefault("MB beyond X", peak_megabytes() - before)
+    plain = KMeans(cell.clusters, n_init=1 if cell in LARGE else 10, random_state=0)
+    row = {"case": str(cell), "KMeans": seconds(partial(plain.fit, X), repeats), **row}
+    row["MB beyond X"] = row.pop("MB beyond X")
+    if cell in LARGE and cell.rows < 10**7:
+        fair = cluster.fair_assignment(
+            plain.transform(X) ** 2, sensitive_features=groups, delta=cell.delta
+        )
+        row["cost ratio"] = estimators["FairKMeans"].inertia_ / fair.cost
+    return row
+
+
+def methods(n_rows: int) -> list[dict]:
+    """Milliseconds for each method of each estimator, on `n_rows` new rows."""
+    cell = Cell(max(n_rows, 5000), clusters=20)
+    X, groups = cell.data()
+    estimators = {
+        "KMeans": KMeans(20),
+        **cell.estimators(),
+        "Ncut": cluster.VariationalFairClustering(20, objective="ncut"),
+        "FairFrechet": cluster.FairFrechetClustering(20, max_epochs=1),
+        "Adversarial": cluster.AdversarialFairClustering(20, max_epochs=1),
+    }
+    rows = []
+    for name, model in estimators.items():
+        fitted, new = ({"sensitive_features": groups[:n]} for n in (5000, n_rows))
+        if name == "KMeans":
+            fitted = new = {}
+        model.set_params(random_state=0).fit(X[:5000], **fitted)
+        slow = name in list(estimators)[-3:]
+        repeats = 200 if n_rows == 1 else 1 if slow else 3
+        calls = {"predict": partial(model.predict, **new), "transform": model.transform}
+        if name.startswith("FairKM") and n_rows > 1:
+            calls["assign"] = partial(model.assign, **new)
+        times = {
+            key: 1000 * seconds(partial(call, X[:n_rows]), repeats)
+            for key, call in calls.items()
+        }
+        rows.append({"rows": n_rows, "estimator": name, **times})
+    return rows
+
+
+def searches() -> list[dict]:
+    """Seconds for a search of two candidates and two folds."""
+    cell = Cell(20_000)
+    warm_up(cell)
+    X, groups = cell.data()
+    deep = {
+        kind.__name__: kind(max_epochs=1)
+        for kind in (cluster.FairFrechetClustering, cluster.AdversarialFairClustering)
+    }
+    rows = []
+    with config_context(enable_metadata_routing=True):
+        for name, model in (
+            {"KMeans": KMeans(n_init=10)} | cell.estimators() | deep
+        ).items():
+            search = GridSearchCV(
+                model, {"n_clusters": [5, 10]}, scoring=metrics.balance_scorer, cv=2
+            )
+            rows.append(
+                {
+                    "estimator": name,
+                    "search": seconds(
+                        partial(search.fit, X, sensitive_features=groups)
+                    ),
+                }
+            )
+    return rows
+
+
+def measures() -> list[dict]:
+    """Seconds for each metric and scorer on 1,000,000 x 50."""
+    from skfair.inspection import audit
+
+    X, y, groups = make_fair_blobs(
+        10**6, 50, n_clusters=10, group_shift=25, cluster_std=8, random_state=0
+    )
+    model = KMeans(10, random_state=0).fit(X[:20_000])
+    labels, given = model.predict(X), {"sensitive_features": groups}
+    calls = {
+        "X.sum(axis=0)": partial(X.sum, axis=0),
+        "max_violation": partial(metrics.max_violation, labels, **given),
+        "ffd_lower_bound": partial(metrics.ffd_lower_bound, X, labels, **given),
+    }
+    scorers = {}
+    for name in metrics.__all__:
+        if isinstance(scorer := getattr(metrics, name), metrics.FairnessScorer):
+            code = (
+                scorer.metric.__wrapped__.__code__
+                if hasattr(scorer.metric, "__wrapped__")
+                else scorer.metric.__code__
+            )
+            first = {"X": [X], "y_true": [y]}.get(code.co_varnames[0], [])
+            options = {} if "matched" in name else given
+            calls[scorer.metric.__name__] = partial(
+                scorer.metric, *first, labels, **options
+            )
+            scorers[scorer.metric.__name__] = partial(scorer, model, X, y, **given)
+    calls["audit"] = partial(audit, X, labels, **given)
+    rows = []
+    for name, call in calls.items():
+        time = seconds(call)
+        rows.append(
+            {"function": name, "seconds": seconds(call, 5) if time < 0.5 else time}
+        )
+        rows[-1]["as a scorer"] = seconds(scorers[name]) if name in scorers else None
+    return rows
+
+
+def growth() -> list[dict]:
+    """Seconds to fit the estimators that keep their own targets."""
+    estimators = {
+        "Ncut": cluster.VariationalFairClustering(10, objective="ncut"),
+        "FairFrechet": cluster.FairFrechetClustering(10, max_epochs=1),
+        "Adversarial": cluster.AdversarialFairClustering(10, max_epochs=1),
+    }
+    rows = []
+    for n_rows in 1000, 30_000, 300_000:  # the first is a warm-up
+        X, groups = Cell(n_rows, 5).data()
+        times = {
+            name: seconds(partial(model.fit, X, sensitive_features=groups))
+            for name, model in estimators.items()
+        }
+        rows.append({"rows": n_rows, **times})
+    return rows[1:]
+
+
+def threads() -> list[dict]:
+    X, groups = LARGE[2].data()
+    warm_up(LARGE[2])
+    model, rows, first = cluster.FairKMeans(20, delta=0.05, random_state=0), [], None
+    for n_threads in 1, 2:
+        with threadpool_limits(n_threads):
+            time = seconds(partial(model.fit, X, sensitive_features=groups), 3)
+        first = model.labels_ if first is None else first
+        rows.append(
+            {
+                "threads": n_threads,
+                "seconds": time,
+                "labels that differ": int((first != model.labels_).sum()),
+            }
+        )
+    return rows
+
+
+def start() -> list[dict]:
+    """Seconds for a first fit beyond importing scikit-learn, cold and then cached."""
+    script = """
+import time, numpy as np, sklearn.cluster
+start = time.perf_counter()
+from skfair.cluster import FairKMeans
+X = np.random.default_rng(0).normal(size=(1000, 3))
+FairKMeans(3, random_state=0).fit(X, sensitive_features=X[:, 0] > 0)
+print(time.perf_counter() - start)
+"""
+    with tempfile.TemporaryDirectory() as cache:
+        run = partial(
+            subprocess.check_output,
+            [sys.executable, "-c", script],
+            env=os.environ | {"NUMBA_CACHE_DIR": cache},
+        )
+        return [
+            {"process": name, "seconds": float(run())} for name in ("first", "later")
+        ]
+
+
+def plot(rows: list[dict]) -> None:
+    from matplotlib import pyplot
+
+    from skfair.inspection._style import look
+
+    table = pd.DataFrame(rows[:4], [cell.rows for cell in LARGE[:4]])
+    _, ax = pyplot.subplots(figsize=(6, 4), layout="constrained")
+    for position, name in enumerate(["KMeans", *Cell().estimators()]):
+        ax.loglog(
+            table[name],
+            label=name.replace("KMeans", "KMeans, one start") if not position else name,
+            **look(position),
+        )
+    ax.set(xlabel="Rows (20 columns, 20 clusters)", ylabel="Seconds to fit")
+    ax.legend()
+    ax.figure.savefig(RESULTS / "scale.png", dpi=110)
+
+
+SECTIONS = {
+    "shapes": {str(cell): partial(fits, cell) for cell in SHAPES},
+    "large": {str(cell): partial(fits, cell) for cell in LARGE},
+    "methods": {str(n_rows): partial(methods, n_rows) for n_rows in (1, 10**6)},
+    **{
+        task.__name__: {"all": task}
+        for task in (searches, measures, growth, threads, start)
+    },
+}
+
+
+def main(names: list[str]) -> None:
+    for section in names or SECTIONS:
+        rows = []
+        for name, task in SECTIONS[section].items():
+            found = remembered("scale", f"{section} {name}", partial(isolated, task))
+            rows += found if isinstance(found, list) else [found]
+        print(f"## {section}\n\n{markdown(rows)}", flush=True)
+        if section == "large":
+            plot(rows)
+
+
+if __name__ == "__main__":
+    main(sys.argv[1:])

@@ -1,0 +1,147 @@
+"""Plot each cluster's groups against the population and the bounds."""
+
+from collections.abc import Mapping
+from typing import Any, Self
+
+import numpy as np
+
+from skfair.assignment._bounds import NOISE
+from skfair.inspection._style import (
+    PLAIN_TEXT,
+    add_legend,
+    look,
+    make_axes,
+    short_names,
+)
+from skfair.metrics import GroupCounts
+from skfair.utils._public import public
+from skfair.utils._typing import Array, DataLike
+from skfair.utils._unwrap import unwrap
+
+_MOST_GROUPS_AS_DOTS = 4
+
+
+@public("skfair.inspection")
+class CompositionDisplay:
+    """Each group's share of each cluster, against its overall share and its bounds.
+
+    Up to four groups are drawn as dots on bands; more as a heat map, with a cross where
+    a bound is missed.
+
+    Parameters
+    ----------
+    counts : GroupCounts
+    low, high : ndarray of shape (n_groups,)
+        The bounds on each group's share.
+
+    Attributes
+    ----------
+    ax_ : matplotlib Axes
+    figure_ : matplotlib Figure
+    """
+
+    def __init__(self, counts: GroupCounts, low: Array, high: Array) -> None:
+        self.counts, self.low, self.high = counts, low, high
+
+    @classmethod
+    def from_predictions(
+        cls,
+        labels: DataLike,
+        *,
+        sensitive_features: DataLike,
+        delta: float | str | None = "auto",
+        min_balance: float | None = None,
+        bounds: Mapping[Any, tuple[float, float]] | None = None,
+        ax: Any = None,
+    ) -> Self:
+        """Plot `labels`, with bounds as in :class:`~skfair.cluster.FairKMeans`."""
+        counts = GroupCounts(labels, sensitive_features=sensitive_features)
+        limits = counts._bounds(delta=delta, min_balance=min_balance, bounds=bounds)
+        low, high, n_others = limits.low, limits.high, len(counts.groups) - 1
+        if min_balance:  # the range of shares that this balance allows
+            low = low.clip(min_balance / (min_balance + n_others))
+            high = high.clip(max=1 / (1 + min_balance * n_others))
+        return cls(counts, low, high).plot(ax)
+
+    @classmethod
+    def from_estimator(
+        cls,
+        estimator: Any,
+        X: DataLike,
+        *,
+        sensitive_features: DataLike = None,
+        ax: Any = None,
+    ) -> Self:
+        """Plot a fitted estimator's predictions, with its own bounds if it has any."""
+        inner = unwrap(estimator, X, sensitive_features)
+        model = inner.estimator
+        limits = {
+            name: getattr(model, name, None)
+            for name in ("delta", "min_balance", "bounds")
+        }
+        limits["min_balance"] = getattr(model, "min_balance_", limits["min_balance"])
+        if not getattr(model, "intersectional", True):
+            limits = {"delta": None}  # they bound the columns, not the groups drawn
+        elif all(value is None for value in limits.values()):
+            limits = {}
+        return cls.from_predictions(
+            inner.call("predict"),
+            sensitive_features=inner.sensitive_features,
+            ax=ax,
+            **limits,
+        )
+
+    def plot(self, ax: Any = None) -> Self:
+        """Draw on `ax`, or on a new figure."""
+        n_clusters, n_groups = self.counts.counts.shape
+        as_dots = n_groups <= _MOST_GROUPS_AS_DOTS
+        width = min(max(6.5, 3.5 + 0.27 * n_clusters), 20)
+        ax = make_axes(ax, width, 3.8 if as_dots else min(1.8 + 0.27 * n_groups, 20))
+        (self._plot_dots if as_dots else self._plot_map)(ax)
+        names, every = short_names(self.counts.clusters.tolist()), 1 + n_clusters // 61
+        rotation = 90 if max(map(len, names)) > 2 else 0
+        ax.set_xticks(
+            range(0, n_clusters, every), names[::every], rotation=rotation, **PLAIN_TEXT
+        )
+        ax.set(xlabel="Cluster", xlim=(-0.5, n_clusters - 0.5))
+        self.ax_, self.figure_ = ax, ax.figure
+        return self
+
+    def _plot_dots(self, ax: Any) -> None:
+        table, handles = self.counts, []
+        offsets = 0.14 * (np.arange(len(table.groups)) - (len(table.groups) - 1) / 2)
+        for g, offset in enumerate(offsets):
+            color, places = look(g)["color"], np.arange(len(table.clusters)) + offset
+            if self.low[g] > 0 or self.high[g] < 1:
+                ax.axhspan(
+                    self.low[g], self.high[g], color=color, alpha=0.13, linewidth=0
+                )
+            ax.axhline(table.population[g], color=color, linewidth=1)
+            ax.vlines(
+                places, table.population[g], table.shares[:, g], color, linewidth=1
+            )
+            handles += ax.plot(
+                places, table.shares[:, g], linestyle="", clip_on=False, **look(g)
+            )
+        ax.set(ylim=(0, 1), ylabel="Share of the cluster")
+        ax.yaxis.set_major_formatter("{x:.0%}")
+        ax.set_title(
+            "Line: overall share. Band: bounds.", loc="left", fontsize="medium"
+        )
+        add_legend(ax, handles, short_names(table.groups.tolist()))
+
+    def _plot_map(self, ax: Any) -> None:
+        table = self.counts
+        skew = np.log2((table.shares / table.population).clip(0.25, 4)).T
+        image = ax.imshow(skew, cmap="PuOr_r", vmin=-2.6, vmax=2.6, aspect="auto")
+        bar = ax.figure.colorbar(image, ax=ax, label="Share over overall share")
+        bar.set_ticks(
+            range(-2, 3), labels=["1/4 or less", "1/2", "1", "2", "4 or more"]
+        )
+        bar.ax.set_ylim(-2, 2)
+        outside = (table.shares < self.low - NOISE) | (table.shares > self.high + NOISE)
+        ax.plot(*np.nonzero(outside), "kx", markersize=5)
+        ax.set_yticks(
+            range(len(skew)), short_names(table.groups.tolist()), **PLAIN_TEXT
+        )
+        ax.set_title("Cross: outside the bounds.", loc="left", fontsize="medium")

@@ -1,0 +1,238 @@
+"""An audit's figures, in words, in a terminal and as a page."""
+
+import os
+from dataclasses import dataclass
+from html import escape
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from skfair.inspection._style import display_name
+from skfair.utils._public import public
+
+_MOST_FINDINGS = 10
+_MEANINGS = {
+    "balance": "smallest group count over largest, in the worst cluster",
+    "best possible balance": "that of the data as a whole",
+    "proportional balance": "1 when every cluster has the overall shares",
+    "KL error": "0 when every cluster has the overall shares",
+    "MNCE": "0 when a cluster holds one group, 1 at the overall shares",
+    "largest violation": "rows by which a cluster misses its bounds",
+    "normalised FFD": "1.41 for equal, identical groups; more if apart or unequal",
+    "identifiability": "a probe's held-out AUC for the group; 0.5 is chance",
+    "extra cost if fair": "more k-means cost after the cheapest moves that meet the bounds",
+    "rows moved if fair": "the rows that those moves take to another cluster",
+}
+_STYLE = """
+.skfair {font: 15px/1.45 system-ui, sans-serif; color: #1b1b1b; background: #fff;
+  max-width: 70rem; margin: auto; padding: 1rem; overflow-wrap: anywhere}
+.skfair h2 {font-size: 1.15rem; margin: 1.6rem 0 .4rem}
+.skfair .verdict {font-size: 1.1rem; padding: .7rem 1rem; background: #f1f3f5;
+  border-left: 4px solid #0072b2}
+.skfair .scroll {overflow-x: auto}
+.skfair table {border-collapse: collapse; font-variant-numeric: tabular-nums}
+.skfair th, .skfair td {padding: .25rem .6rem; border-bottom: 1px solid #ddd;
+  text-align: right; overflow-wrap: normal}
+.skfair th:first-child, .skfair .meanings td:last-child {text-align: left}
+.skfair .shares td {white-space: nowrap}
+"""
+
+
+@public("skfair.inspection")
+@dataclass(frozen=True, eq=False, repr=False)
+class AuditReport:
+    """The result of :func:`audit`. Print it, show it in a notebook, or :meth:`save` it.
+
+    Attributes
+    ----------
+    summary : dict
+        The overall figures. The cost of fairness is among them when the bounds are
+        missed, there is no noise, and clusters x groups is at most 1,000.
+    clusters, groups : DataFrame
+        One row for each.
+    cells : DataFrame
+        One row for each group in each cluster: its count, its share, the ratio to its
+        overall share, the corrected p-value, and whether it is "beyond chance" and
+        "out of bounds".
+    delta, alpha : float
+    """
+
+    summary: dict[str, float]
+    clusters: pd.DataFrame
+    groups: pd.DataFrame
+    cells: pd.DataFrame
+    delta: float
+    alpha: float
+
+    @property
+    def findings(self) -> list[str]:
+        """A sentence for each cell out of bounds and beyond chance, worst first."""
+        cells = self.cells[self._skewed]
+        overall = np.tile(self.groups["share"], len(self.clusters))[cells.index]
+        order = np.argsort(
+            -np.abs(np.log(cells["ratio"].to_numpy().clip(1e-9))), kind="stable"
+        )
+        rows = zip(
+            cells["cluster"], cells["group"], cells["share"], overall, strict=True
+        )
+        sentences = [
+            f"Cluster {cluster!r} {'over' if share > usual else 'under'}-represents "
+            f"{group!r}: {share:.1%} of its rows, against {usual:.1%} overall."
+            for cluster, group, share, usual in rows
+        ]
+        return [sentences[position] for position in order]
+
+    @property
+    def verdict(self) -> str:
+        """The answer in a sentence."""
+        bounds = f"the bounds of delta={self.delta:g}"
+        if len(self.groups) == 1:
+            return "There is only one group, so there is nothing to compare."
+        if self._skewed.any():
+            n_skewed = self.cells[self._skewed]["cluster"].nunique()
+            return (
+                f"In {n_skewed} of {len(self.clusters)} clusters a group's share is "
+                f"outside {bounds}, by more than chance explains."
+            )
+        if self.cells["out of bounds"].any():
+            return f"Some shares are outside {bounds}, but chance could explain each."
+        return f"Every group's share of every cluster is within {bounds}."
+
+    def to_html(self) -> str:
+        """Return the report as an HTML fragment, with its style and no script."""
+        findings = "".join(f"<li>{escape(line)}</li>" for line in self._top_findings())
+        sections = {
+            "Overall": _html_table(self._overall(), "meanings"),
+            "Each group's share of each cluster": (
+                f"<p>{_LEGEND}</p>{_html_table(self._shares(), 'shares', self._tints())}"
+            ),
+            "Clusters": _html_table(_as_text(self.clusters)),
+            "Groups": _html_table(_as_text(self.groups)),
+        }
+        return (
+            f'<div class="skfair"><style>{_STYLE}</style><h1>Fairness audit</h1>'
+            f'<p>{self._sizes()}</p><p class="verdict">{self.verdict}</p><ul>{findings}</ul>'
+            + "".join(f"<h2>{title}</h2>{body}" for title, body in sections.items())
+            + "</div>"
+        )
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write the report as one self-contained HTML page."""
+        Path(path).write_text(
+            '<!doctype html><html lang="en"><meta charset="utf-8">'
+            '<meta name="viewport" content="width=device-width, initial-scale=1">'
+            f"<title>Fairness audit</title>{self.to_html()}</html>",
+            encoding="utf-8",
+        )
+
+    def __repr__(self) -> str:
+        overall = "\n".join(
+            f"{name:<22}{value:>8}  {meaning}"
+            for name, value, meaning in self._overall().itertuples()
+        )
+        tables = self._shares(), _as_text(self.clusters), _as_text(self.groups)
+        shares, clusters, groups = (
+            table.to_string(line_width=100, max_rows=60) for table in tables
+        )
+        lines = [self.verdict, *(f"- {line}" for line in self._top_findings())]
+        parts = [f"Fairness audit: {self._sizes()}", "\n".join(lines), overall]
+        return "\n\n".join([*parts, f"{_LEGEND}\n{shares}", clusters, groups])
+
+    def _repr_html_(self) -> str:
+        return self.to_html()
+
+    @property
+    def _skewed(self) -> pd.Series:
+        return self.cells["beyond chance"] & self.cells["out of bounds"]
+
+    def _sizes(self) -> str:
+        n_rows = self.groups["rows"].sum()
+        n_noise = n_rows - self.clusters["rows"].sum()
+        noise = f" ({n_noise:,} of them noise)" if n_noise else ""
+        return f"{n_rows:,} rows{noise}, {len(self.clusters):,} clusters, {len(self.groups):,} groups"
+
+    def _top_findings(self) -> list[str]:
+        findings = self.findings
+        n_more = len(findings) - _MOST_FINDINGS
+        return findings[:_MOST_FINDINGS] + [
+            f"{n_more:,} more are marked in the table."
+        ] * (n_more > 0)
+
+    def _overall(self) -> pd.DataFrame:
+        rows = {
+            name: (_format(value, name.endswith("if fair")), _MEANINGS[name])
+            for name, value in self.summary.items()
+        }
+        return pd.DataFrame.from_dict(rows, "index", columns=["value", "meaning"])
+
+    def _shares(self) -> pd.DataFrame:
+        marks = np.where(
+            self._skewed, np.where(self.cells["ratio"] > 1, "+ ", "- "), ""
+        )
+        shares = marks + self.cells["share"].map("{:.1%}".format).to_numpy(str)
+        rows = [
+            *shares.reshape(len(self.clusters), -1),
+            self.groups["share"].map("{:.1%}".format).to_numpy(),
+        ]
+        index = pd.Index(
+            [*map(display_name, self.clusters.index), "all rows"], name="cluster"
+        )
+        return pd.DataFrame(rows, index, list(map(display_name, self.groups.index)))
+
+    def _tints(self) -> list[list[str]]:
+        """Orange for more than the overall share and blue for less."""
+        skew = np.log2(self.cells["ratio"].to_numpy().clip(0.25, 4)) / 2
+        return [
+            [
+                f"background: rgba({'230,159,0' if s > 0 else '86,180,233'},{abs(s):.2f})"
+                for s in row
+            ]
+            for row in np.r_[skew, np.zeros(len(self.groups))].reshape(
+                -1, len(self.groups)
+            )
+        ]
+
+
+_LEGEND = (
+    "+ and - mark shares that are above or below their bounds by more than chance."
+)
+
+
+def _format(value: Any, is_share: bool) -> str:
+    if is_share:
+        return f"{value:.1%}"
+    return (
+        f"{value:,.0f}"
+        if abs(value) >= 100 or isinstance(value, int)
+        else f"{value:.3g}"
+    )
+
+
+def _as_text(table: pd.DataFrame) -> pd.DataFrame:
+    columns = {
+        name: [_format(value, name in ("share", "noise")) for value in column.tolist()]
+        for name, column in table.items()
+    }
+    return pd.DataFrame(
+        columns, pd.Index(map(display_name, table.index), name=table.index.name)
+    )
+
+
+def _html_table(
+    table: pd.DataFrame, kind: str = "", styles: list[list[str]] | None = None
+) -> str:
+    head = "".join(
+        f"<th>{escape(name or '')}</th>" for name in [table.index.name, *table]
+    )
+    body = [
+        f"<tr><th>{escape(name)}</th>"
+        + "".join(
+            f'<td style="{styles[i][j] if styles else ""}">{escape(text)}</td>'
+            for j, text in enumerate(row)
+        )
+        + "</tr>"
+        for i, (name, *row) in enumerate(table.itertuples())
+    ]
+    return f'<div class="scroll"><table class="{kind}"><tr>{head}</tr>{"".join(body)}</table></div>'

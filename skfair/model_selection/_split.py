@@ -1,0 +1,106 @@
+"""Folds that each hold every group in its overall share."""
+
+from collections.abc import Iterator
+from numbers import Integral
+from typing import ClassVar
+
+import numpy as np
+from sklearn.model_selection import BaseCrossValidator
+from sklearn.utils import check_scalar
+
+from skfair.model_selection._columns import select_columns
+from skfair.utils._groups import name_some, read_groups
+from skfair.utils._public import public
+from skfair.utils._random import make_rng
+from skfair.utils._typing import Array, DataLike, Seed
+
+
+@public("skfair.model_selection")
+class StratifiedByGroupKFold(BaseCrossValidator):
+    """K-fold cross-validation stratified by the groups; it needs no ``y``.
+
+    Each group's rows are dealt to the folds in turn, so sorted data does no harm. The
+    groups come from `columns`, from routed ``sensitive_features``, or from ``groups``.
+
+    Parameters
+    ----------
+    n_splits : int, default=5
+    columns : str or list of str, default=None
+        The columns of a data frame that hold the groups.
+    shuffle : bool, default=False
+    random_state : int, RandomState instance or None, default=None
+
+    Examples
+    --------
+    >>> from skfair.model_selection import StratifiedByGroupKFold
+    >>> folds = StratifiedByGroupKFold(2).split(range(6), sensitive_features=list("aaaabb"))
+    >>> [test.tolist() for _, test in folds]
+    [[0, 2, 4], [1, 3, 5]]
+    """
+
+    __metadata_request__split: ClassVar = {"sensitive_features": True}
+
+    def __init__(
+        self,
+        n_splits: int = 5,
+        *,
+        columns: str | list[str] | None = None,
+        shuffle: bool = False,
+        random_state: Seed = None,
+    ) -> None:
+        self.n_splits = check_scalar(n_splits, "n_splits", Integral, min_val=2)
+        self.columns = columns
+        self.shuffle = shuffle
+        self.random_state = random_state
+
+    def split(
+        self,
+        X: DataLike,
+        y: DataLike = None,
+        groups: DataLike = None,
+        *,
+        sensitive_features: DataLike = None,
+    ) -> Iterator[tuple[Array, Array]]:
+        """Yield the training and the test rows of each fold."""
+        if self.columns is not None:
+            sensitive_features = select_columns(X, self.columns)
+        elif sensitive_features is None and groups is None:
+            raise ValueError(
+                "StratifiedByGroupKFold got no groups. Give it columns=..., or call "
+                "sklearn.set_config(enable_metadata_routing=True) and pass sensitive_features."
+            )
+        found = read_groups(
+            groups if sensitive_features is None else sensitive_features, X
+        )
+        n_rows = len(found.codes)
+        if n_rows < self.n_splits:
+            raise ValueError(
+                f"n_splits={self.n_splits} is more than the {n_rows} rows."
+            )
+        if (found.totals < 2).any():
+            raise ValueError(
+                f"The groups {name_some(found.labels[found.totals < 2])} have one row, "
+                "so one fold would not see them in training. Merge or drop them."
+            )
+        order = (
+            make_rng(self.random_state).permutation(n_rows)
+            if self.shuffle
+            else np.arange(n_rows)
+        )
+        folds = np.empty(n_rows, int)
+        folds[order[np.argsort(found.codes[order], kind="stable")]] = (
+            np.arange(n_rows) % self.n_splits
+        )
+        for fold in range(self.n_splits):
+            yield np.flatnonzero(folds != fold), np.flatnonzero(folds == fold)
+
+    def get_n_splits(
+        self,
+        X: DataLike = None,
+        y: DataLike = None,
+        groups: DataLike = None,
+        *,
+        sensitive_features: DataLike = None,
+    ) -> int:
+        """Return the number of folds."""
+        return int(self.n_splits)

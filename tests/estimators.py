@@ -1,0 +1,38 @@
+"""Every estimator, found automatically, and its variants."""
+
+from sklearn.base import BaseEstimator, clone
+
+from skfair import cluster
+
+VARIANTS = {
+    "FairKMedian": [{"metric": "manhattan"}, {"medoids": True}],
+    "FairletClustering": [{"objective": "center"}],
+    "VariationalFairClustering": [{"objective": "kmedian"}, {"objective": "ncut"}],
+    "FairFrechetClustering": [{"objective": "paper"}, {"delta": 0.2}],
+}
+
+
+def is_deep(estimator):
+    return hasattr(estimator, "max_epochs")
+
+
+def _quick(kind):
+    estimator = kind(3, random_state=0)
+    return estimator.set_params(max_epochs=3) if is_deep(estimator) else estimator
+
+
+DEFAULTS = [
+    _quick(kind)
+    for kind in map(vars(cluster).get, cluster.__all__)
+    if isinstance(kind, type) and issubclass(kind, BaseEstimator)
+]
+ALL = DEFAULTS + [
+    clone(estimator).set_params(**changes)
+    for estimator in DEFAULTS
+    for changes in VARIANTS.get(type(estimator).__name__, [])
+]
+CENTER_BASED = [estimator for estimator in ALL if not is_deep(estimator)]
+
+
+def name(estimator):
+    return "".join(repr(estimator).split()).replace(",random_state=0", "")
