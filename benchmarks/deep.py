@@ -41,7 +41,7 @@ CASES = [
     ("Reverse MNIST", ["default"], 3),
     ("MNIST-USPS, unequal", ["default"], 1),
     ("MNIST-USPS", ['objective="paper"', "adversarial", "delta=0.05", *SIMPLE], 3),
-    ("MNIST-USPS", ["fairness_weight=0"], 3),
+    ("MNIST-USPS", ["fairness_weight=0"], 1),
 ]
 LOWER_IS_BETTER = {"probe AUC", "seconds", "MB"}
 

@@ -39,7 +39,7 @@ def isolated(function: Callable[..., Any], *args: Any) -> Any:
 
 
 def remembered(folder: str, name: str, function: Callable[[], Any]) -> Any:
-    """Return a saved result, or compute and save it; a run so resumes where it ended."""
+    """Return a saved result, or compute and save it, so that a run can resume."""
     path = RESULTS / folder / f"{name}.json"
     if not path.exists():
         text = json.dumps(function(), default=float)

@@ -1,4 +1,4 @@
-"""Fit from Parquet files that are larger than the workers' memory, and lose a worker."""
+"""Fit from Parquet files larger than the workers' memory, and lose a worker."""
 
 import tempfile
 import threading
@@ -70,7 +70,8 @@ def main() -> None:
         write_files(Path(folder))
         size = sum(path.stat().st_size for path in Path(folder).iterdir()) / 1e6
         print(
-            f"{N_FILES * N_ROWS:,} rows in {size:,.0f} MB; 2 workers of {WORKER_MEGABYTES} MB\n"
+            f"{N_FILES * N_ROWS:,} rows in {size:,.0f} MB; "
+            f"2 workers of {WORKER_MEGABYTES} MB\n"
         )
         frame = dd.read_parquet(folder)
         rows = [fit(frame, "undisturbed")]

@@ -170,9 +170,12 @@ class Reproduction:
         )
         for method, pair in zip(methods, axes.T, strict=True):
             EmbeddingDisplay.from_predictions(
-                self.fitted("MNIST-USPS", method)[0], data.y, max_samples=60 if self.quick else 1024,
-                sensitive_features=np.array(["MNIST", "USPS"])[data.groups], ax=pair,
-            )  # fmt: skip
+                self.fitted("MNIST-USPS", method)[0],
+                data.y,
+                max_samples=60 if self.quick else 1024,
+                sensitive_features=np.array(["MNIST", "USPS"])[data.groups],
+                ax=pair,
+            )
             pair[0].set_title("pixels" if method in SHALLOW else method)
         figure.savefig(self.folder / f"figure{number}.png", dpi=70)
 

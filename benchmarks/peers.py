@@ -92,7 +92,8 @@ def variational() -> list[dict]:
         VariationalFairClustering(10, random_state=0),
         ["holisticai[bias]==1.0.14", "torch==2.13.0"],
         "from holisticai.bias.mitigation import VariationalFairClustering as Peer",
-        "Peer(10, seed=0).fit(X, groups == 0, groups == 1).predict(X, groups == 0, groups == 1)",
+        "Peer(10, seed=0).fit(X, groups == 0, groups == 1)"
+        ".predict(X, groups == 0, groups == 1)",
     )
 
 

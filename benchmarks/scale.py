@@ -52,9 +52,14 @@ class Cell(NamedTuple):
         if self.kind == "Diabetes":
             return load("Diabetes")[::2]
         X, _, groups = make_fair_blobs(
-            self.rows, self.columns, n_clusters=self.clusters, groups=np.linspace(1, 2, self.groups),
-            group_shift=200 if self.kind == "groups apart" else 10, cluster_std=8, random_state=0,
-        )  # fmt: skip
+            self.rows,
+            self.columns,
+            n_clusters=self.clusters,
+            groups=np.linspace(1, 2, self.groups),
+            group_shift=200 if self.kind == "groups apart" else 10,
+            cluster_std=8,
+            random_state=0,
+        )
         rng = np.random.default_rng(0)
         if self.kind == "heavy tails":
             X *= 1 + rng.pareto(2, (len(X), 1))

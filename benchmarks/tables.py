@@ -45,7 +45,8 @@ CASES = [
 def measure(name: str, model, **given) -> dict[str, float]:
     """The medians over five seeds, or one run for Ncut, after a warm-up."""
     X, _, groups, _ = load(name)
-    model.fit(X[:6000], **{key: value[:6000] for key, value in given.items()})
+    if "ncut" not in repr(model):
+        model.fit(X, **given)
     runs = []
     for seed in range(1 if "ncut" in repr(model) else 5):
         time = seconds(partial(model.set_params(random_state=seed).fit, X, **given))
@@ -80,8 +81,7 @@ def fits() -> list[dict]:
     ]
 
 
-def fit_memory() -> float:
-    X, _, groups, _ = load("Adult")
+def fit_memory(X, groups) -> float:
     FairKMeans(10, min_balance=0.4894).fit(X, sensitive_features=groups)
     return peak_megabytes()
 
@@ -111,6 +111,7 @@ def others() -> list[dict]:
 
 
 if __name__ == "__main__":
-    print(f"Peak memory of a process that fits Adult: {isolated(fit_memory):.0f} MB\n")
+    peak = isolated(fit_memory, *load("Adult")[::2])
+    print(f"Peak memory of a process that fits Adult: {peak:.0f} MB\n")
     with threadpool_limits(1):
         print(markdown(fits()), markdown(others()), sep="\n")

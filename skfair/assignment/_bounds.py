@@ -66,7 +66,7 @@ class Classes(NamedTuple):
         return cls(object_array(names), np.array(column), np.array(members, float))
 
     def find(self, key: Any, title: str = "bounds") -> int:
-        """Return the position of the class that a key of the parameter `title` names."""
+        """Return the position of the class that a key of `title` names."""
         labels = self.labels.tolist()
         found = [i for i, label in enumerate(labels) if label == key]
         if not found and self.column.any():

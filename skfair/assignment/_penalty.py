@@ -71,8 +71,9 @@ class PenaltySearch(PriceSearch):
         if self.weight and len(prices) > 1:
             sizes = (self.wanted if self.wanted.any() else wanted).sum(axis=0)
             _solve_model(
-                self.target, self._smallest, self.weight / sizes.clip(self._smallest), state.counts.copy(),
-                state.curvature, self._cell_size[:, None] * self._damping, prices, wanted,
+                self.target, self._smallest, self.weight / sizes.clip(self._smallest),
+                state.counts.copy(), state.curvature,
+                self._cell_size[:, None] * self._damping, prices, wanted,
             )  # fmt: skip
         change, self._prices, self.wanted = prices - self._prices, prices, wanted
         return change

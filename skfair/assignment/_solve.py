@@ -72,7 +72,7 @@ def solve_penalized(costs: Costs, search: PenaltySearch) -> Solution:
 
 
 def solve_nearest(costs: Costs) -> Solution:
-    """Give the rows, all of one group, their cheapest clusters, but leave none empty."""
+    """Give rows of one group their cheapest clusters, but leave none empty."""
     bounds = Bounds.none(costs.rows.totals, size_min=1)
     return solve_batch(costs, bounds, costs.rows.width)
 

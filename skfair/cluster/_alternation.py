@@ -82,7 +82,7 @@ class Clustering(NamedTuple):
 def assign_exactly(
     rows: Rows, centers: Array, descent: PricedDescent, solver: Solver
 ) -> tuple[Clustering, float, Array]:
-    """Assign whole rows to `centers`; also return what better centres gain, and them."""
+    """Assign whole rows to `centers`; also return a gain, and centres for it."""
     objective, search = descent.objective, descent.search
     # Rounded as they will be stored, so that predict repeats these labels.
     centers = centers.astype(rows.X.dtype).astype(np.float64)

@@ -291,8 +291,9 @@ def _check_range(X: Matrix) -> None:
         return
     largest, limits = max(float(X.max()), -float(X.min())), np.finfo(X.dtype)
     if largest and not limits.tiny**0.4 < largest < limits.max**0.4:
+        fault = "large" if largest > 1 else "small"
         raise ValueError(
-            f"X's values, up to {largest:.3g}, are too {'large' if largest > 1 else 'small'} "
+            f"X's values, up to {largest:.3g}, are too {fault} "
             f"to square in {X.dtype}. Rescale X."
         )
 

@@ -123,7 +123,7 @@ class DeepClusterer(FairClusterer):
         self.history_ = session.history
 
     def _describe_clusters(self, z: Array, labels: Array, is_likeliest: Array) -> None:
-        """Fit a Gaussian to each cluster, without the rows that bounds moved into it."""
+        """Fit a Gaussian to each cluster, without the rows that bounds moved in."""
         means, covariances = [], []
         for cluster in range(self.n_clusters):
             own = labels == cluster
@@ -165,7 +165,8 @@ class DeepClusterer(FairClusterer):
         z = check_array(Z, input_name="Z")
         if z.shape[1] != self._n_features_out:
             raise ValueError(
-                f"Z has {z.shape[1]} columns, but the embedding has {self._n_features_out}."
+                f"Z has {z.shape[1]} columns, but the embedding has "
+                f"{self._n_features_out}."
             )
         if sensitive_features is not None and self.groups_ is not None:
             groups = read_groups(

@@ -8,9 +8,9 @@ import numpy as np
 
 from skfair.assignment._bounds import NOISE, Bounds, Classes
 from skfair.assignment._costs import count_table
-from skfair.assignment._room import Room
 from skfair.assignment._infeasible import require_room
 from skfair.assignment._prices import PriceSearch
+from skfair.assignment._room import Room
 from skfair.assignment._solve import solve
 from skfair.cluster._alternation import PricedDescent
 from skfair.cluster._centers import GeometricMedians, Objective
@@ -154,8 +154,8 @@ class FairletClustering(RestartedClusterer):
         if self.decomposition == "flow" and size > _LARGEST_FLOW:
             raise ValueError(
                 "decomposition='flow' needs two groups, min_balance=1/t for a whole t, "
-                f"and t x t x the product of the groups' sizes within {_LARGEST_FLOW:,}. "
-                "Use 'tree'."
+                "and t x t x the product of the groups' sizes within "
+                f"{_LARGEST_FLOW:,}. Use 'tree'."
             )
         if self.decomposition == "flow" or (
             self.decomposition == "auto" and size <= _SMALL_FLOW

@@ -14,7 +14,7 @@ _CELLS_PER_TASK = 340_000
 
 
 class FairletFit(NamedTuple):
-    """Centres, each row's cluster, the sum or the largest of the distances, and steps."""
+    """Centres, each row's cluster, the total or largest distance, and the steps."""
 
     centers: Array
     labels: Array

@@ -23,7 +23,7 @@ def flow_size(totals: Array, t: int) -> int:
 
 
 def flow_fairlets(X: Array, groups: Array, t: int, *, bottleneck: bool) -> Array:
-    """Return each row's fairlet, for the least sum of edges or the least longest edge."""
+    """Return each row's fairlet, minimising the sum of the edges or the longest."""
     first, second = np.flatnonzero(groups == 0), np.flatnonzero(groups == 1)
     lengths = distances(X[second], X[first], "euclidean").astype(np.float64)
     lengths /= lengths.max() or 1.0

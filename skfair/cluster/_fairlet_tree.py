@@ -34,7 +34,7 @@ def tree_fairlets(X: Array, groups: Array, min_balance: float) -> Array:
 
 
 def _simple_ratio(low: float, high: float, most: int) -> float:
-    """The p / q from `low` to `high` with the least p, or `low` if p would pass `most`."""
+    """The p / q from `low` to `high` with the least p, up to `most`; else `low`."""
     p = np.arange(1, min(most, 100_000) + 1)
     ratios = p / np.floor((p + NOISE) / low)
     return float(next(iter(ratios[ratios <= high]), low))
@@ -158,7 +158,7 @@ def _project(
     keys: Array,
     below: Array,
 ) -> bool:
-    """Set `keys` along `axis`, and count each group below their mean; tell if any is."""
+    """Set `keys` along `axis`, count each group below their mean; tell if it cuts."""
     origin, total, n_rows, n_below = X[order[starts[0]]], 0.0, 0, 0
     for g in range(len(counts)):
         n_rows += counts[g]

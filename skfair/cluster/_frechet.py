@@ -48,7 +48,7 @@ class FairFrechetClustering(AssignMixin, DeepClusterer):
         It picks each epoch's rows by their groups alone, as ``RandomOverSampler``
         ("auto") and ``RandomUnderSampler`` do. None keeps the groups' own sizes.
     max_epochs : int, default=10
-        The epochs of each stage. An epoch repeats a small table and samples a large one.
+        The epochs of each stage. An epoch repeats small data and samples large data.
     batch_size : int, default=256
     learning_rate : float, default=0.003
     device : str, default="auto"

@@ -66,9 +66,13 @@ def minimize_ncut(
     origin = rows.X.mean(axis=0, dtype=np.float64)
     spread = total_cost(costs_at_mean(rows, Means())) or 1.0
     field = Field(
-        origin, rows.X[chosen] - origin, np.empty(0), start.centers,
-        _TIE_BREAK * n_clusters / spread, min(n_neighbors + 1, max(len(chosen) // n_clusters, 1)),
-    )  # fmt: skip
+        origin,
+        rows.X[chosen] - origin,
+        np.empty(0),
+        start.centers,
+        _TIE_BREAK * n_clusters / spread,
+        min(n_neighbors + 1, max(len(chosen) // n_clusters, 1)),
+    )
     neighbors = field.neighbors(rows.X)
     graph = _averaging(neighbors[chosen], len(chosen))
     graph = (graph + graph.T).tocsr()

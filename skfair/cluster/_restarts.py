@@ -1,4 +1,4 @@
-"""Many starts on a small sample, the best few on larger ones, the winner on all rows."""
+"""Many starts on a small sample, the best on larger ones, the winner on all rows."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable

@@ -25,7 +25,7 @@ from skfair.utils._typing import Array, DataLike, Matrix, Seed
 # "auto" in units of the one-cluster cost per cluster. A share then strays by about
 # a fortieth of its price over the rows' mean cost, which is seldom above 1.
 _AUTO_WEIGHT = 40.0
-# Beyond this the shares are about as exact as whole rows allow, and only digits are lost.
+# Beyond this the shares are about as exact as whole rows allow.
 _LARGEST_WEIGHT = 3e3
 
 
@@ -166,7 +166,7 @@ class VariationalFairClustering(RestartedClusterer):
     def predict_proba(
         self, X: DataLike, *, sensitive_features: DataLike = None
     ) -> Array:
-        """Return the softmax of minus the priced costs; see `predict` for parameters."""
+        """Return the softmax of minus the priced costs, with inputs as in `predict`."""
         costs, _ = self._new_costs(X, sensitive_features)
         return costs.probabilities(self.prices_, self._temperature)
 

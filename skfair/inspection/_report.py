@@ -2,13 +2,13 @@
 
 import os
 from dataclasses import dataclass
-from html import escape
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from skfair.inspection import _html
 from skfair.inspection._style import display_name
 from skfair.utils._public import public
 
@@ -22,22 +22,10 @@ _MEANINGS = {
     "largest violation": "rows by which a cluster misses its bounds",
     "normalised FFD": "1.41 for equal, identical groups; more if apart or unequal",
     "identifiability": "a probe's held-out AUC for the group; 0.5 is chance",
-    "extra cost if fair": "more k-means cost after the cheapest moves that meet the bounds",
+    "extra cost if fair": "more k-means cost once rows move to meet the bounds",
     "rows moved if fair": "the rows that those moves take to another cluster",
 }
-_STYLE = """
-.skfair {font: 15px/1.45 system-ui, sans-serif; color: #1b1b1b; background: #fff;
-  max-width: 70rem; margin: auto; padding: 1rem; overflow-wrap: anywhere}
-.skfair h2 {font-size: 1.15rem; margin: 1.6rem 0 .4rem}
-.skfair .verdict {font-size: 1.1rem; padding: .7rem 1rem; background: #f1f3f5;
-  border-left: 4px solid #0072b2}
-.skfair .scroll {overflow-x: auto}
-.skfair table {border-collapse: collapse; font-variant-numeric: tabular-nums}
-.skfair th, .skfair td {padding: .25rem .6rem; border-bottom: 1px solid #ddd;
-  text-align: right; overflow-wrap: normal}
-.skfair th:first-child, .skfair .meanings td:last-child {text-align: left}
-.skfair .shares td {white-space: nowrap}
-"""
+_LEGEND = "+ and - mark shares above or below their bounds by more than chance."
 
 
 @public("skfair.inspection")
@@ -102,30 +90,22 @@ class AuditReport:
 
     def to_html(self) -> str:
         """Return the report as an HTML fragment, with its style and no script."""
-        findings = "".join(f"<li>{escape(line)}</li>" for line in self._top_findings())
+        shares = _html.table(
+            self._shares(), "shares", _LEGEND, self.cells["ratio"].to_numpy()
+        )
         sections = {
-            "Overall": _html_table(self._overall(), "meanings"),
-            "Each group's share of each cluster": (
-                f"<p>{_LEGEND}</p>{_html_table(self._shares(), 'shares', self._tints())}"
-            ),
-            "Clusters": _html_table(_as_text(self.clusters)),
-            "Groups": _html_table(_as_text(self.groups)),
+            "Overall": _html.table(self._overall(), "meanings"),
+            "Each group's share of each cluster": shares,
+            "Clusters": _html.table(_as_text(self.clusters)),
+            "Groups": _html.table(_as_text(self.groups)),
         }
-        return (
-            f'<div class="skfair"><style>{_STYLE}</style><h1>Fairness audit</h1>'
-            f'<p>{self._sizes()}</p><p class="verdict">{self.verdict}</p><ul>{findings}</ul>'
-            + "".join(f"<h2>{title}</h2>{body}" for title, body in sections.items())
-            + "</div>"
+        return _html.fragment(
+            self._sizes(), self.verdict, self._top_findings(), sections
         )
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the report as one self-contained HTML page."""
-        Path(path).write_text(
-            '<!doctype html><html lang="en"><meta charset="utf-8">'
-            '<meta name="viewport" content="width=device-width, initial-scale=1">'
-            f"<title>Fairness audit</title>{self.to_html()}</html>",
-            encoding="utf-8",
-        )
+        Path(path).write_text(_html.page(self.to_html()), encoding="utf-8")
 
     def __repr__(self) -> str:
         overall = "\n".join(
@@ -151,7 +131,8 @@ class AuditReport:
         n_rows = self.groups["rows"].sum()
         n_noise = n_rows - self.clusters["rows"].sum()
         noise = f" ({n_noise:,} of them noise)" if n_noise else ""
-        return f"{n_rows:,} rows{noise}, {len(self.clusters):,} clusters, {len(self.groups):,} groups"
+        n_clusters, n_groups = len(self.clusters), len(self.groups)
+        return f"{n_rows:,} rows{noise}, {n_clusters:,} clusters, {n_groups:,} groups"
 
     def _top_findings(self) -> list[str]:
         findings = self.findings
@@ -181,24 +162,6 @@ class AuditReport:
         )
         return pd.DataFrame(rows, index, list(map(display_name, self.groups.index)))
 
-    def _tints(self) -> list[list[str]]:
-        """Orange for more than the overall share and blue for less."""
-        skew = np.log2(self.cells["ratio"].to_numpy().clip(0.25, 4)) / 2
-        return [
-            [
-                f"background: rgba({'230,159,0' if s > 0 else '86,180,233'},{abs(s):.2f})"
-                for s in row
-            ]
-            for row in np.r_[skew, np.zeros(len(self.groups))].reshape(
-                -1, len(self.groups)
-            )
-        ]
-
-
-_LEGEND = (
-    "+ and - mark shares that are above or below their bounds by more than chance."
-)
-
 
 def _format(value: Any, is_share: bool) -> str:
     if is_share:
@@ -218,21 +181,3 @@ def _as_text(table: pd.DataFrame) -> pd.DataFrame:
     return pd.DataFrame(
         columns, pd.Index(map(display_name, table.index), name=table.index.name)
     )
-
-
-def _html_table(
-    table: pd.DataFrame, kind: str = "", styles: list[list[str]] | None = None
-) -> str:
-    head = "".join(
-        f"<th>{escape(name or '')}</th>" for name in [table.index.name, *table]
-    )
-    body = [
-        f"<tr><th>{escape(name)}</th>"
-        + "".join(
-            f'<td style="{styles[i][j] if styles else ""}">{escape(text)}</td>'
-            for j, text in enumerate(row)
-        )
-        + "</tr>"
-        for i, (name, *row) in enumerate(table.itertuples())
-    ]
-    return f'<div class="scroll"><table class="{kind}"><tr>{head}</tr>{"".join(body)}</table></div>'

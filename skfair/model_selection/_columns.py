@@ -126,6 +126,7 @@ def _as_list(columns: Any) -> list[Any]:
 def _as_frame(X: DataLike) -> Any:
     if not hasattr(X, "columns"):
         raise TypeError(
-            f"Groups are taken by column name, so X must be a data frame; got {type(X).__name__}."
+            "Groups are taken by column name, so X must be a data frame; got "
+            f"{type(X).__name__}."
         )
     return nw.from_native(X)

@@ -33,7 +33,8 @@ class StratifiedByGroupKFold(BaseCrossValidator):
     Examples
     --------
     >>> from skfair.model_selection import StratifiedByGroupKFold
-    >>> folds = StratifiedByGroupKFold(2).split(range(6), sensitive_features=list("aaaabb"))
+    >>> splitter = StratifiedByGroupKFold(2)
+    >>> folds = splitter.split(range(6), sensitive_features=list("aaaabb"))
     >>> [test.tolist() for _, test in folds]
     [[0, 2, 4], [1, 3, 5]]
     """
@@ -67,7 +68,8 @@ class StratifiedByGroupKFold(BaseCrossValidator):
         elif sensitive_features is None and groups is None:
             raise ValueError(
                 "StratifiedByGroupKFold got no groups. Give it columns=..., or call "
-                "sklearn.set_config(enable_metadata_routing=True) and pass sensitive_features."
+                "sklearn.set_config(enable_metadata_routing=True) and pass "
+                "sensitive_features."
             )
         found = read_groups(
             groups if sensitive_features is None else sensitive_features, X

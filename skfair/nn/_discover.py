@@ -26,7 +26,7 @@ _PRICE = 12.0
 def find_clusters(
     views: Views, classifier: nn.Linear, session: Session, weight: float
 ) -> None:
-    """Train the trunk and `classifier` to give clusters that do not follow the groups."""
+    """Train the trunk and `classifier` to give clusters blind to the groups."""
     n_clusters = classifier.out_features
     graph = describe(views, session, n_clusters)
     stage = NeighborStage(views, graph.directions, graph.neighbors, session)

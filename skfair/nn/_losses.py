@@ -78,7 +78,7 @@ def contrastive_loss(
 
 
 def prior_loss(mu: Tensor, sigma: Tensor) -> Tensor:
-    """A VAE's KL from each row's Gaussian to the standard normal, averaged over rows."""
+    """A VAE's KL from each row's Gaussian to the standard normal, averaged."""
     return (0.5 * (mu.square() + sigma.square() - 1) - sigma.log()).sum(dim=1).mean()
 
 

@@ -70,7 +70,7 @@ class Model(NamedTuple):
         return np.ascontiguousarray(z), log_p
 
     def decode(self, z: Array, groups: Array, encoder: nn.Module | None) -> Array:
-        """Return the rows that the embeddings `z` stand for, in the style of `groups`."""
+        """Return the rows that `z` stands for, in the style of `groups`."""
         network = self._network(encoder).to("cpu", torch.float64)
         with torch.no_grad(), torch.device("cpu"):
             components = network.decode(

@@ -69,7 +69,7 @@ class Network(nn.Module, ABC):
         return self.projection.directions(components, 0.5) * components.shape[1] ** 0.5
 
     def features(self, inputs: Tensor) -> Tensor:
-        """The trunk's output, for rows if `learns_from_rows` and else for components."""
+        """The trunk's output, for rows if `learns_from_rows` else for components."""
         if self.conv is not None:
             return self.conv(self.conv.view(inputs, identity_warp(inputs)))
         assert self.dense is not None
@@ -132,7 +132,7 @@ class FrechetNetwork(Network):
         return torch.cat([self.anchors[labels], mu], dim=1), log_p
 
     def reconstruct(self, detail: Tensor, labels: Tensor, groups: Tensor) -> Tensor:
-        """Decode; the cell's mean and the group are given, so `detail` needs neither."""
+        """Decode; the cell's mean and the group are given, so `detail` omits them."""
         clusters = LOUDNESS * one_hot(labels, self.layout.n_clusters, detail)
         members = LOUDNESS * one_hot(groups, self.layout.n_groups, detail)
         curved = self.decoder(torch.cat([detail, clusters, members], dim=1))
@@ -145,7 +145,7 @@ class FrechetNetwork(Network):
 
 
 class CentroidNetwork(Network):
-    """A VAE with trainable centres in its latent space, as in DEC, DFC and the paper."""
+    """A VAE with trainable centres in its latents, as in DEC, DFC and the paper."""
 
     def __init__(self, layout: Layout) -> None:
         super().__init__(layout)

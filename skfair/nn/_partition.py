@@ -58,7 +58,7 @@ def first_labels(
 def k_means(
     points: Array, n_clusters: int, rng: np.random.Generator, n_init: int = 10
 ) -> Array:
-    """Label all `points` by k-means on a sample; fewer distinct points, fewer labels."""
+    """Label all `points` by k-means on a sample; duplicates may leave gaps."""
     sample = points[rng.permutation(len(points))[:_MOST_FITTED]].astype(np.float64)
     n_distinct = len(np.unique(sample.round(4), axis=0))
     model = KMeans(

@@ -176,8 +176,8 @@ class _Net(NeuralNet):
         if not np.isfinite(means).all():
             raise FloatingPointError(
                 f"The loss is not finite in the stage {stage.name!r}. Lower "
-                "learning_rate or fairness_weight; if you passed an encoder, check that "
-                "X has the scale that it expects."
+                "learning_rate or fairness_weight; if you passed an encoder, check "
+                "that X has the scale that it expects."
             )
         history = iterator.session.history
         record = {"stage": stage.name, "epoch": len(history) + 1, "loss": sum(means)}

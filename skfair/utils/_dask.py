@@ -15,7 +15,6 @@ import dask.array as da
 import numpy as np
 from dask import delayed
 from dask.base import tokenize
-from dask.delayed import Delayed
 from dask.highlevelgraph import HighLevelGraph
 from sklearn.utils import check_array
 
@@ -76,11 +75,13 @@ class Partitions:
             )
         return parts.blocks
 
-    def collect(self, blocks: Sequence[Delayed], dtype: Any, *width: int) -> MaybeLazy:
+    def collect(self, blocks: Sequence[Any], dtype: Any, *width: int) -> MaybeLazy:
         """Join one result for each partition into a lazy array."""
         # da.concatenate would drop empty partitions, and so lose step with X.
         name = f"skfair-{tokenize([block.key for block in blocks])}"
-        layer = {(name, i, *(0 for _ in width)): b.key for i, b in enumerate(blocks)}
+        layer: Any = {
+            (name, i, *(0 for _ in width)): b.key for i, b in enumerate(blocks)
+        }
         graph = HighLevelGraph.from_collections(name, layer, dependencies=blocks)
         return da.Array(graph, name, (self.lengths, *zip(width)), dtype)
 

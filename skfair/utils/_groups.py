@@ -100,7 +100,7 @@ def encode_groups(features: DataLike, X: DataLike, order: Sequence[Any] = ()) ->
 def merge_groups(
     parts: Sequence[tuple[Array, Array, tuple[Any, ...]]],
 ) -> tuple[Array, tuple[Any, ...]]:
-    """From each partition's labels, counts and columns, the labels and columns of all."""
+    """Merge and check the labels, counts and columns of several partitions."""
     found = object_array([label for labels, _, _ in parts for label in labels.tolist()])
     labels, columns = encode_groups(found, found).labels, parts[0][2]
     _check_new(labels, columns, sum(counts.sum() for _, counts, _ in parts))

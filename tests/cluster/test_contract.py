@@ -13,6 +13,7 @@ import polars as pl
 import pytest
 import torch
 from numpy.testing import assert_allclose, assert_array_equal
+from sklearn import get_config
 from sklearn.base import clone
 from sklearn.exceptions import NotFittedError
 from sklearn.pipeline import make_pipeline
@@ -32,6 +33,16 @@ no_groups = pytest.mark.filterwarnings("ignore:.*without sensitive_features")
 
 def fit(estimator, X, groups, **changes):
     return clone(estimator).set_params(**changes).fit(X, sensitive_features=groups)
+
+
+def global_state():
+    legacy = np.random.get_state()  # noqa: NPY002
+    return (
+        random.getstate(),
+        pickle.dumps(legacy),
+        torch.get_rng_state().tolist(),
+        get_config(),
+    )
 
 
 @no_groups
@@ -67,13 +78,9 @@ def test_feature_name_checks(estimator, check):
 def test_fitted_state(estimator, blobs):
     X, groups = blobs
     X.flags.writeable = groups.flags.writeable = False
-    states = (
-        pickle.dumps((random.getstate(), np.random.get_state())),
-        torch.get_rng_state(),
-    )  # noqa: NPY002
+    before = global_state()
     model = fit(estimator, X, groups)
-    assert states[0] == pickle.dumps((random.getstate(), np.random.get_state()))  # noqa: NPY002
-    assert states[1].equal(torch.get_rng_state())
+    assert global_state() == before
 
     assert set(model.labels_) == {0, 1, 2}
     assert model.groups_.tolist() == [0, 1]

@@ -116,7 +116,8 @@ from skfair import cluster
 from skfair.utils._sklearn import effective_n_threads
 X, groups = np.random.default_rng(0).normal(size=(50_000, 2)), np.arange(50_000) % 2
 def fit(_=None):
-    return cluster.FairKMeans(3, random_state=0).fit(X, sensitive_features=groups).inertia_
+    model = cluster.FairKMeans(3, random_state=0)
+    return model.fit(X, sensitive_features=groups).inertia_
 expected = fit()
 with multiprocessing.get_context("fork").Pool(1) as pool:
     assert pool.apply(fit) == expected
@@ -132,7 +133,8 @@ for kind in [getattr(cluster, n) for n in cluster.__all__ if "ssignment" not in 
         with pytest.raises(ValueError, match="past the limits"):
             kind(k).fit(X, sensitive_features=np.arange(len(X)) % n_groups)
 with pytest.raises(ValueError, match="min_balance"):
-    cluster.FairKMeans(10, min_balance=0.5).fit(X, sensitive_features=np.arange(len(X)) % 900)
+    model = cluster.FairKMeans(10, min_balance=0.5)
+    model.fit(X, sensitive_features=np.arange(len(X)) % 900)
 """
     environment = {k: v for k, v in os.environ.items() if k != "OMP_NUM_THREADS"}
     assert run_script(script, env=environment) == 0
@@ -150,8 +152,8 @@ def test_install_with_no_writable_cache(tmp_path):
     script = """
 import os, skfair.metrics
 assert skfair.__file__.startswith(os.getcwd())
-X = [[-1], [1], [-1], [1]]
-assert skfair.metrics.fair_frechet_distance(X, [0] * 4, sensitive_features=list("aabb")) == 2
+X, groups = [[-1], [1], [-1], [1]], list("aabb")
+assert skfair.metrics.fair_frechet_distance(X, [0] * 4, sensitive_features=groups) == 2
 """
     environment = os.environ | dict.fromkeys(
         ["HOME", "XDG_CACHE_HOME", "NUMBA_CACHE_DIR"], blocked

@@ -172,7 +172,7 @@ class NoHostSync(TorchDispatchMode):
 @pytest.mark.parametrize("shape", [None, (8, 8)])
 @pytest.mark.parametrize("method", [{}, {"objective": "paper"}, None])
 def test_device_discipline_without_a_gpu(digits, monkeypatch, shape, method):
-    """A tensor made with no device lands on "meta" and fails; streaming changes nothing."""
+    """A tensor with no device lands on "meta" and fails; streaming changes nothing."""
     X, groups = digits[0][:100], digits[2][:100]
     kind = AdversarialFairClustering if method is None else FairFrechetClustering
     model = kind(**QUICK, **(method or {}), image_shape=shape, device="cpu")
