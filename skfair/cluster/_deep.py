@@ -159,7 +159,7 @@ class DeepClusterer(FairClusterer):
 
         Returns
         -------
-        X : ndarray of shape (n_samples, n_features_in_)
+        X : ndarray of shape (n_samples, n_features)
         """
         check_is_fitted(self)
         z = check_array(Z, input_name="Z")
@@ -195,7 +195,7 @@ class DeepClusterer(FairClusterer):
 
         Returns
         -------
-        X : ndarray of shape (n_samples, n_features_in_)
+        X : ndarray of shape (n_samples, n_features)
         labels : ndarray of shape (n_samples,)
             The cluster that each row was drawn from.
         """

@@ -72,7 +72,7 @@ class FairFrechetClustering(AssignMixin, DeepClusterer):
     n_iter_ : int
         The epochs of all stages.
     n_features_in_ : int
-    feature_names_in_ : ndarray of shape (n_features_in_,)
+    feature_names_in_ : ndarray of shape (n_features,)
 
     Examples
     --------

@@ -64,7 +64,7 @@ class FairKMeans(BoundedClusterer):
     n_iter_ : int
         The number of steps on all rows.
     n_features_in_ : int
-    feature_names_in_ : ndarray of shape (n_features_in_,)
+    feature_names_in_ : ndarray of shape (n_features,)
 
     Examples
     --------

@@ -140,7 +140,13 @@ class CompositionDisplay:
         )
         bar.ax.set_ylim(-2, 2)
         outside = (table.shares < self.low - NOISE) | (table.shares > self.high + NOISE)
-        ax.plot(*np.nonzero(outside), "kx", markersize=5)
+        ax.plot(
+            *np.nonzero(outside),
+            "kX",
+            markersize=6,
+            markeredgecolor="white",
+            markeredgewidth=0.5,
+        )
         ax.set_yticks(
             range(len(skew)), short_names(table.groups.tolist()), **PLAIN_TEXT
         )

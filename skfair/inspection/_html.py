@@ -17,7 +17,7 @@ _STYLE = """
 .skfair table {border-collapse: collapse; font-variant-numeric: tabular-nums}
 .skfair th, .skfair td {padding: .25rem .6rem; border-bottom: 1px solid #ddd;
   text-align: right; overflow-wrap: normal}
-.skfair th:first-child, .skfair .meanings td:last-child {text-align: left}
+.skfair th:first-child, .skfair .meanings tr > :last-child {text-align: left}
 .skfair .shares td {white-space: nowrap}
 """
 

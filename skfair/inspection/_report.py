@@ -25,7 +25,7 @@ _MEANINGS = {
     "extra cost if fair": "more k-means cost once rows move to meet the bounds",
     "rows moved if fair": "the rows that those moves take to another cluster",
 }
-_LEGEND = "+ and - mark shares above or below their bounds by more than chance."
+_LEGEND = "High and low mark shares outside their bounds by more than chance."
 
 
 @public("skfair.inspection")
@@ -150,7 +150,7 @@ class AuditReport:
 
     def _shares(self) -> pd.DataFrame:
         marks = np.where(
-            self._skewed, np.where(self.cells["ratio"] > 1, "+ ", "- "), ""
+            self._skewed, np.where(self.cells["ratio"] > 1, "high ", "low "), ""
         )
         shares = marks + self.cells["share"].map("{:.1%}".format).to_numpy(str)
         rows = [

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Sequence
 from numbers import Integral
+from typing import Any
 
 import torch
 from torch import Tensor
@@ -72,9 +73,10 @@ def edge_descriptor(images: Tensor) -> Tensor:
     down = grey[..., 2:, :] - grey[..., :-2, :]
     dx = across[..., :-2, :] + 2 * across[..., 1:-1, :] + across[..., 2:, :]
     dy = down[..., :-2] + 2 * down[..., 1:-1] + down[..., 2:]
-    turns = torch.arange(_ORIENTATIONS, device=images.device)[:, None, None]
+    like: dict[str, Any] = {"device": images.device, "dtype": images.dtype}
+    turns = torch.arange(_ORIENTATIONS, **like)[:, None, None]
     angles = turns * (2 * math.pi / _ORIENTATIONS)
     energy = (angles.cos() * dx).addcmul_(angles.sin(), dy).relu_().square_().square_()
-    centers = torch.linspace(2, 23, _CELLS, device=images.device)[:, None]
-    windows = (-((centers - torch.arange(26, device=images.device)) ** 2) / 8).exp()
+    centers = torch.linspace(2, 23, _CELLS, **like)[:, None]
+    windows = (-((centers - torch.arange(26, **like)) ** 2) / 8).exp()
     return (windows @ energy @ windows.T).pow(1 / 8).flatten(1)

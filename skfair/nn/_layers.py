@@ -28,7 +28,7 @@ def build(make: Callable[[], M], generator: torch.Generator) -> M:
     """Return ``make()`` on the generator's device, with weights drawn from it."""
     with torch.device("meta"):
         module = make()
-    module.to_empty(device=generator.device)
+    module.float().to_empty(device=generator.device)
     with torch.no_grad():
         for tensor in (*module.parameters(), *module.buffers()):
             tensor.zero_()
