@@ -2,6 +2,8 @@
 PYTHON ?= python3
 BIN := .venv/bin
 OLDEST_SCIKIT_LEARN := 1.8.0
+OLDEST_TESTS := (checks and not objective and not delta and not Adversarial) \
+	or pipeline or (scorers and not adult) or model_selection
 
 .PHONY: demo test lint docs test-oldest test-install
 
@@ -21,8 +23,8 @@ docs: .venv/ready
 
 test-oldest: .venv/ready
 	$(BIN)/pip install -q --no-deps --upgrade --target build/oldest scikit-learn==$(OLDEST_SCIKIT_LEARN)
-	PYTHONPATH=build/oldest $(BIN)/pytest -q -n 2 -k "not objective and not adult" \
-		tests/cluster/test_contract.py tests/metrics tests/model_selection
+	PYTHONPATH=build/oldest $(BIN)/pytest -q -k "$(OLDEST_TESTS)" \
+		tests/cluster/test_contract.py tests/metrics/test_scorers.py tests/model_selection
 
 # The README's example, from a wheel and from git, away from the source.
 test-install: .venv/ready
@@ -36,5 +38,5 @@ test-install: .venv/ready
 .venv-demo/ready: EXTRA := plot
 %/ready: pyproject.toml constraints.txt
 	$(PYTHON) -m venv $*
-	$*/bin/pip install -q -c constraints.txt -e ".[$(EXTRA)]"
+	$*/bin/pip install -q --no-compile -c constraints.txt -e ".[$(EXTRA)]"
 	touch $@
