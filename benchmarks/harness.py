@@ -4,6 +4,7 @@ import json
 import multiprocessing
 import resource
 import sys
+import threading
 import time
 from collections.abc import Callable
 from concurrent.futures import ProcessPoolExecutor
@@ -12,6 +13,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+import psutil
 
 RESULTS = Path("results")
 
@@ -30,6 +32,23 @@ def peak_megabytes() -> float:
     """The most memory that this process has held."""
     peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
     return peak / (2**20 if sys.platform == "darwin" else 2**10)
+
+
+def seconds_and_megabytes(
+    function: Callable[[], Any], repeats: int = 1
+) -> tuple[float, float]:
+    """Also return how far memory rose; the process's peak may predate the call."""
+    process, done = psutil.Process(), threading.Event()
+    held = [process.memory_info().rss]
+
+    def watch() -> None:
+        while not done.wait(0.02):
+            held.append(process.memory_info().rss)
+
+    threading.Thread(target=watch, daemon=True).start()
+    taken = seconds(function, repeats)
+    done.set()
+    return taken, (max(held) - held[0]) / 2**20
 
 
 def isolated(function: Callable[..., Any], *args: Any) -> Any:

@@ -22,9 +22,9 @@ from benchmarks.harness import (
     RESULTS,
     isolated,
     markdown,
-    peak_megabytes,
     remembered,
     seconds,
+    seconds_and_megabytes,
 )
 from benchmarks.setups import load
 from skfair import cluster, metrics
@@ -108,15 +108,15 @@ def fits(cell: Cell) -> dict:
     """Seconds to fit, beside KMeans with ten starts, or one on a million rows."""
     warm_up(cell)
     X, groups = cell.data()
-    before, repeats = peak_megabytes(), 5 if len(X) < 1000 else 1
+    repeats = 5 if len(X) < 1000 else 1
     estimators, row = cell.estimators(), {}
     for name, estimator in estimators.items():
         if name == "FairKMeans" or cell.rows < 10**7:
             estimator.set_params(random_state=0)
-            row[name] = seconds(
+            row[name], megabytes = seconds_and_megabytes(
                 partial(estimator.fit, X, sensitive_features=groups), repeats
             )
-            row.setdefault("MB beyond X", peak_megabytes() - before)
+            row.setdefault("MB beyond X", megabytes)
     plain = KMeans(cell.clusters, n_init=1 if cell in LARGE else 10, random_state=0)
     row = {"case": str(cell), "KMeans": seconds(partial(plain.fit, X), repeats), **row}
     row["MB beyond X"] = row.pop("MB beyond X")

@@ -18,6 +18,7 @@ from skfair.utils._typing import Array
 # that, smoothing can never pull two centres together.
 _WARMTH = 0.15
 _TOLERANCE = 0.02
+_FAR = 4
 
 Solver = Callable[[Costs, Any], Solution]
 
@@ -58,8 +59,23 @@ class PricedDescent(Descent):
             search.step(state)  # unchecked, so taken only when it is short
         move = objective.update(self.centers, state.summary) - self.centers
         stretch = objective.stretch if cost < self.cost < np.inf else 1.0
+        before = _isolation(self.centers, objective.metric)
         self.centers = self.centers + stretch * move
+        # A far cluster's prices are about its distance from the rest. Left behind, they
+        # would empty it or swallow a group, and take many passes to recover.
+        far = before > _FAR * np.median(before)
+        if far.any():
+            growth = np.ones(len(far))
+            growth[far] = _isolation(self.centers, objective.metric)[far] / before[far]
+            search.multipliers = search.multipliers * growth
         return cost
+
+
+def _isolation(centers: Array, metric: str) -> Array:
+    """The cost from each centre to the nearest other."""
+    apart = distances(centers, centers, metric)
+    np.fill_diagonal(apart, np.inf)
+    return apart.min(axis=1)
 
 
 def closest_pair(centers: Array, metric: str) -> float:
