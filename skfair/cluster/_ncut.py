@@ -24,7 +24,7 @@ from skfair.utils._rows import Rows
 from skfair.utils._typing import Array
 
 _MOST_NODES, _COARSE_NODES = 40_000, 500
-_DIFFUSIONS = (16, 16, 16, 16, 8, 8, 8, 4, 4, 4, 2, 2, 1, 1, 0, 0)
+_DIFFUSIONS = (16, 16, 16, 8, 4, 2, 1, 0)
 # Deep inside a cluster all others cost the same; distance then breaks the tie.
 _TIE_BREAK = 0.02
 
