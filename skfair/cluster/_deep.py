@@ -21,7 +21,7 @@ from skfair.utils._typing import Array, DataLike, Matrix, Seed
 if TYPE_CHECKING:
     from skfair.nn._model import Model
 
-# Training draws fewer rows than this in an epoch, so more would only cost memory.
+# Epochs have a bounded size, so more rows would mostly cost memory.
 _MOST_TRAINING_ROWS = 80_000
 
 

@@ -58,7 +58,7 @@ class VariationalFairClustering(RestartedClusterer):
     Attributes
     ----------
     fairness_weight_ : float
-        The weight that was used.
+        The weight, with "auto" resolved. One above 75 times "auto" acts as that much.
     inertia_ : float
         The cost, without the penalty.
     energies_ : ndarray

@@ -107,7 +107,7 @@ def audit(
         "proportional balance": table.proportional_balance().min(),
         "KL error": table.kl_error().sum(),
         "MNCE": table.normalized_entropy().min(),
-        "largest violation": table.violation(delta=delta).max(),
+        "largest violation": bounds.violations(table.counts.T).max(),
     }
     if X is not None:
         moments = GroupMoments(X, labels, sensitive_features=sensitive_features)
