@@ -120,10 +120,8 @@ class Reproduction:
             return saved.get("Z", data.X), saved["labels"]
 
     def synthetic(self) -> list[dict]:
-        rows, (figure, axes) = (
-            [],
-            pyplot.subplots(2, 2, figsize=(10, 8), layout="constrained"),
-        )
+        rows = []
+        figure, axes = pyplot.subplots(2, 2, figsize=(10, 8), layout="constrained")
         for (name, make), pair in zip(GAUSSIANS.items(), axes, strict=True):
             data = Setup(*make(random_state=0))
             rows.append(

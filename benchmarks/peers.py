@@ -18,7 +18,7 @@ from benchmarks.scale import Cell
 from benchmarks.setups import load
 from skfair.cluster import FairKMeans, VariationalFairClustering
 from skfair.metrics import balance_score
-from skfair.model_selection._tradeoff import kmeans_cost
+from skfair.metrics._geometry import kmeans_cost
 
 SCRIPT = """
 import time, numpy as np, threadpoolctl

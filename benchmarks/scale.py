@@ -4,6 +4,7 @@ Arguments choose sections; each cell runs in its own process, and is saved in
 results/scale: delete that to rerun.
 """
 
+import inspect
 import os
 import subprocess
 import sys
@@ -203,12 +204,8 @@ def measures() -> list[dict]:
     scorers = {}
     for name in metrics.__all__:
         if isinstance(scorer := getattr(metrics, name), metrics.FairnessScorer):
-            code = (
-                scorer.metric.__wrapped__.__code__
-                if hasattr(scorer.metric, "__wrapped__")
-                else scorer.metric.__code__
-            )
-            first = {"X": [X], "y_true": [y]}.get(code.co_varnames[0], [])
+            name_of_first = next(iter(inspect.signature(scorer.metric).parameters))
+            first = {"X": [X], "y_true": [y]}.get(name_of_first, [])
             options = {} if "matched" in name else given
             calls[scorer.metric.__name__] = partial(
                 scorer.metric, *first, labels, **options

@@ -90,10 +90,8 @@ def others() -> list[dict]:
     from tests.oracles import full_lp
 
     X, _, groups, _ = load("Adult")
-    costs, given = (
-        KMeans(10, random_state=0).fit_transform(X) ** 2,
-        {"sensitive_features": groups},
-    )
+    costs = KMeans(10, random_state=0).fit_transform(X) ** 2
+    given = {"sensitive_features": groups}
     model = FairKMeans(10, delta=0.01, random_state=0)
     deltas = np.geomspace(0.01, 0.6, 10)
     times = {

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from skfair.utils._groups import factorize, name_some, object_array
+from skfair.utils._labels import factorize, name_some, object_array
 from skfair.utils._sklearn import Interval, StrOptions
 from skfair.utils._typing import Array
 
@@ -51,7 +51,7 @@ class Classes(NamedTuple):
 
     @classmethod
     def of(
-        cls, labels: Array, columns: tuple[Any, ...], intersectional: bool
+        cls, labels: Array, columns: tuple[Any, ...] = (), intersectional: bool = True
     ) -> "Classes":
         """Return the classes for the groups `labels`, read from `columns`."""
         if intersectional or len(columns) == 1:
@@ -154,7 +154,7 @@ class Bounds:
     @classmethod
     def none(cls, totals: Array, size_min: int = 0) -> "Bounds":
         """No bounds on the shares of groups of `totals` rows."""
-        classes = Classes.of(np.arange(len(totals)), (0,), intersectional=True)
+        classes = Classes.of(np.arange(len(totals)))
         return cls.resolve(classes, totals, delta=None, size_min=size_min)
 
     @cached_property

@@ -111,12 +111,8 @@ def _two_best(
     paid = np.empty(_TILE)
     for start in range(0, len(groups), _TILE):
         rows = slice(start, start + _TILE)
-        group, label, low, next_low = (
-            groups[rows],
-            labels[rows],
-            best[rows],
-            second[rows],
-        )
+        group, label = groups[rows], labels[rows]
+        low, next_low = best[rows], second[rows]
         for i in range(len(group)):
             label[i], low[i], next_low[i] = 0, np.inf, np.inf
         for j in range(len(costs)):

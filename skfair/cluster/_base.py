@@ -210,11 +210,8 @@ class FairClusterer(
         return X
 
     def _store(self, rule: Rule, centers: Array, labels: Array) -> None:
-        self._rule, self.cluster_centers_, self.labels_ = (
-            rule._asdict(),
-            centers,
-            labels,
-        )
+        self._rule = rule._asdict()
+        self.cluster_centers_, self.labels_ = centers, labels
 
     def _points(self, X: DataLike) -> Matrix:
         """Return new rows in the space of the centres."""

@@ -1,5 +1,6 @@
 """What the deep estimators share. torch is imported only when one is used."""
 
+from abc import abstractmethod
 from numbers import Integral, Real
 from typing import TYPE_CHECKING, Any, ClassVar
 
@@ -7,7 +8,7 @@ import numpy as np
 from sklearn.utils import check_array, check_scalar
 from sklearn.utils.validation import check_is_fitted
 
-from skfair.assignment._bounds import Bounds, Classes
+from skfair.assignment._bounds import Bounds
 from skfair.assignment._costs import Costs
 from skfair.assignment._infeasible import require_room
 from skfair.assignment._prices import PriceSearch
@@ -61,18 +62,16 @@ class DeepClusterer(FairClusterer):
     device: str
 
     @property
+    @abstractmethod
     def _method(self) -> str:
-        raise NotImplementedError
+        """The name by which `train_model` knows the objective."""
 
     @property
     def _rule_uses_groups(self) -> bool:
         return False
 
     def _resolve_bounds(self, groups: Groups) -> Bounds:
-        classes = Classes.of(groups.labels, groups.columns, intersectional=True)
-        return Bounds.resolve(
-            classes, groups.totals, delta=getattr(self, "delta", None)
-        )
+        return Bounds.none(groups.totals)
 
     def _fit(self, X: Matrix, groups: Groups) -> None:
         bounded = groups if self._rule_uses_groups else Groups.single(len(X))
@@ -84,12 +83,12 @@ class DeepClusterer(FairClusterer):
         costs = _log_costs(log_p, bounded)
         solution = solve(costs, PriceSearch(room.bounds, self.n_clusters), room)
         labels = solution.rule.label(costs)
-        self._rule = solution.rule._asdict()
+        centers, self._covariances = _gaussians(z, labels, log_p.argmax(axis=1))
+        self._store(solution.rule, centers, labels)
         self._group_shares = groups.totals / len(X)
-        self._describe_clusters(z, labels, labels == log_p.argmax(axis=1))
+        self._cluster_shares = np.bincount(labels) / len(labels)
         self.max_violation_ = float(bounds.violations(solution.counts).max())
         self.n_iter_ = len(self.history_)
-        self.labels_ = labels
 
     def _train(self, X: Array, groups: Groups) -> None:
         from skfair.nn._device import pick_device
@@ -121,18 +120,6 @@ class DeepClusterer(FairClusterer):
             encoder=self.encoder,
         )._asdict()
         self.history_ = session.history
-
-    def _describe_clusters(self, z: Array, labels: Array, is_likeliest: Array) -> None:
-        """Fit a Gaussian to each cluster, without the rows that bounds moved in."""
-        means, covariances = [], []
-        for cluster in range(self.n_clusters):
-            own = labels == cluster
-            points = z[own & is_likeliest if is_likeliest[own].any() else own]
-            means.append(points.mean(axis=0, dtype=np.float64))
-            covariances.append(np.cov(points.T, bias=True))
-        self.cluster_centers_ = np.array(means, z.dtype)
-        self._covariances = np.array(covariances)
-        self._cluster_shares = np.bincount(labels) / len(labels)
 
     def transform(self, X: DataLike) -> Array:
         """Return the (n_samples, latent_dim) embedding; no groups are needed."""
@@ -235,6 +222,18 @@ class DeepClusterer(FairClusterer):
         rows = super()._points(X)
         groups = self._read_new_groups(features, X, rows)
         return _log_costs(self._embed(rows)[1], groups), groups
+
+
+def _gaussians(z: Array, labels: Array, likeliest: Array) -> tuple[Array, Array]:
+    """Each cluster's mean and covariance, without the rows that bounds moved in."""
+    means, covariances = [], []
+    for cluster in range(labels.max() + 1):
+        own = labels == cluster
+        stayed = own & (likeliest == cluster)
+        points = z[stayed if stayed.any() else own]
+        means.append(points.mean(axis=0, dtype=np.float64))
+        covariances.append(np.cov(points.T, bias=True))
+    return np.array(means, z.dtype), np.array(covariances)
 
 
 def _log_costs(log_p: Array, groups: Groups) -> Costs:

@@ -64,7 +64,7 @@ class FairletClustering(RestartedClusterer):
         The balance that was promised.
     inertia_ : float
         The sum of the distances to the centres, or the largest for "center".
-    labels_, cluster_centers_, groups_, prices_, n_iter_
+    labels_, cluster_centers_, groups_, prices_, max_violation_, n_iter_
         As in :class:`FairKMeans`.
 
     Examples
@@ -112,10 +112,9 @@ class FairletClustering(RestartedClusterer):
 
     def _fit(self, X: Matrix, groups: Groups) -> None:
         balance, totals = self.min_balance, groups.totals
-        balance = (
-            0.8 * totals.min() / totals.max() if isinstance(balance, str) else balance
-        )
-        classes = Classes.of(groups.labels, groups.columns, intersectional=True)
+        if isinstance(balance, str):
+            balance = 0.8 * totals.min() / totals.max()
+        classes = Classes.of(groups.labels)
         room = require_room(
             Bounds.resolve(classes, totals, min_balance=balance), self.n_clusters
         )
@@ -142,6 +141,7 @@ class FairletClustering(RestartedClusterer):
         solution = solve(self._objective.costs(rows, centers), search, room)
         self._store(solution.rule, centers, fit.labels)
         self.prices_, self.min_balance_ = solution.class_prices, float(balance)
+        self.max_violation_ = float(sized.violations(counts).max())
         self.inertia_, self.n_iter_ = fit.cost, fit.n_iter
 
     def _decompose(self, X: Array, groups: Groups, balance: float) -> Array:

@@ -188,12 +188,8 @@ def _select(keys: Array, order: Array, start: int, stop: int, rank: int) -> None
             while keys[j] > pivot:
                 j -= 1
             if i <= j:
-                keys[i], keys[j], order[i], order[j] = (
-                    keys[j],
-                    keys[i],
-                    order[j],
-                    order[i],
-                )
+                keys[i], keys[j] = keys[j], keys[i]
+                order[i], order[j] = order[j], order[i]
                 i, j = i + 1, j - 1
         if rank <= j:
             high = j

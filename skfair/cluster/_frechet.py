@@ -3,8 +3,10 @@
 from numbers import Real
 from typing import Any, ClassVar
 
+from skfair.assignment._bounds import Bounds, Classes
 from skfair.cluster._bounded import AssignMixin
 from skfair.cluster._deep import DeepClusterer
+from skfair.utils._groups import Groups
 from skfair.utils._public import public
 from skfair.utils._sklearn import Interval, StrOptions
 from skfair.utils._typing import Seed
@@ -35,7 +37,7 @@ class FairFrechetClustering(AssignMixin, DeepClusterer):
         and 16 to what varies within it, or fewer if `X` has fewer.
     image_shape : tuple, default=None
         (height, width) or (height, width, channels) if the rows are flattened images.
-        Otherwise the columns are standardised.
+        Otherwise the columns are standardised if one would swamp the rest.
     encoder : torch.nn.Module, default=None
         A network to put in front. It gets `X` unscaled, as float32, and images as
         (n, channels, height, width). A copy is fine-tuned; call
@@ -133,3 +135,8 @@ class FairFrechetClustering(AssignMixin, DeepClusterer):
     @property
     def _rule_uses_groups(self) -> bool:
         return self.delta is not None
+
+    def _resolve_bounds(self, groups: Groups) -> Bounds:
+        return Bounds.resolve(
+            Classes.of(groups.labels), groups.totals, delta=self.delta
+        )

@@ -15,7 +15,8 @@ from skfair.cluster._centers import GeometricMedians, Means, Objective
 from skfair.cluster._ncut import Field, minimize_ncut
 from skfair.cluster._restarts import RestartedClusterer
 from skfair.cluster._sampling import costs_at_mean, total_cost
-from skfair.utils._groups import Groups, name_some
+from skfair.utils._groups import Groups
+from skfair.utils._labels import name_some
 from skfair.utils._public import public
 from skfair.utils._random import make_rng
 from skfair.utils._rows import Rows
@@ -179,7 +180,7 @@ class VariationalFairClustering(RestartedClusterer):
     def _target(self, groups: Groups) -> Array:
         if self.proportions is None or self.groups_ is None:
             return groups.totals / groups.totals.sum()
-        classes = Classes.of(groups.labels, groups.columns, intersectional=True)
+        classes = Classes.of(groups.labels)
         target = np.zeros(len(groups))
         for key, share in self.proportions.items():
             target[classes.find(key, "proportions")] = share

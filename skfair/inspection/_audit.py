@@ -6,12 +6,12 @@ import numpy as np
 import pandas as pd
 from scipy.stats import hypergeom
 
-from skfair.assignment._bounds import NOISE, Bounds
+from skfair.assignment._bounds import Bounds
 from skfair.assignment._costs import Costs
 from skfair.assignment._solve import solve_batch
 from skfair.inspection._report import AuditReport
 from skfair.metrics import GroupCounts, GroupMoments
-from skfair.metrics._cells import read_cells, read_points
+from skfair.metrics._geometry import kmeans_cost
 from skfair.metrics._probe import held_out_auc
 from skfair.utils._distances import distances
 from skfair.utils._random import make_rng
@@ -73,12 +73,9 @@ def audit(
     >>> report.findings[0]
     "Cluster 0 under-represents 'b': 10.0% of its rows, against 40.0% overall."
     """
-    for title, data in (
-        ("X", X),
-        ("labels", labels),
-        ("sensitive_features", sensitive_features),
-    ):
-        refuse_lazy(data, title)
+    refuse_lazy(X, "X")
+    refuse_lazy(labels, "labels")
+    refuse_lazy(sensitive_features, "sensitive_features")
     table = GroupCounts(labels, sensitive_features=sensitive_features)
     if table.counts.size > _MOST_CELLS:
         raise ValueError(
@@ -114,9 +111,7 @@ def audit(
         clusters["normalised FFD"] = moments.fair_frechet_distance(normalize=True)
         groups["mean cost"] = list(moments.group_costs().values())
         summary["normalised FFD"] = clusters["normalised FFD"].max()
-        summary |= _probe_and_price(
-            X, labels, sensitive_features, moments, bounds, random_state
-        )
+        summary |= _probe_and_price(moments, bounds, random_state)
     figures = {name: float(value) for name, value in summary.items()}
     return AuditReport(
         figures, clusters, groups, _cells(table, bounds, alpha), delta, alpha
@@ -134,9 +129,6 @@ def _cells(table: GroupCounts, bounds: Bounds, alpha: float) -> pd.DataFrame:
     # With two groups, a cluster's two cells are one test.
     n_repeats = 2 if len(table.groups) == 2 else 1
     p_values = _holm(p_values[::n_repeats]).repeat(n_repeats)
-    outside = (counts < bounds.low * sizes - NOISE) | (
-        counts > bounds.high * sizes + NOISE
-    )
     return pd.DataFrame(
         {
             "cluster": table.clusters.repeat(len(table.groups)),
@@ -146,7 +138,7 @@ def _cells(table: GroupCounts, bounds: Bounds, alpha: float) -> pd.DataFrame:
             "ratio": (table.shares / table.population).ravel(),
             "p-value": p_values,
             "beyond chance": p_values < alpha,
-            "out of bounds": outside.ravel(),
+            "out of bounds": table._outside(bounds.low, bounds.high).ravel(),
         }
     )
 
@@ -158,37 +150,27 @@ def _holm(p_values: Array) -> Array:
 
 
 def _probe_and_price(
-    X: DataLike,
-    labels: DataLike,
-    features: DataLike,
-    moments: GroupMoments,
-    bounds: Bounds,
-    random_state: Seed,
+    moments: GroupMoments, bounds: Bounds, random_state: Seed
 ) -> dict[str, float]:
     """The probe's AUC, and the cost of meeting the bounds at the present means."""
-    points, cells = read_points(X), read_cells(labels, features, X)
-    n_rows, (n_clusters, n_groups) = points.shape[0], moments.counts.shape
+    points, (n_clusters, n_groups) = moments._rows.X, moments.counts.shape
+    clusters, groups = np.divmod(moments._rows.groups, np.int32(n_groups))
+    n_rows, rng = len(groups), make_rng(random_state)
     budget = int(np.clip(_PROBED_VALUES // points.shape[1], 2000, 20_000))
-    groups, rng = cells.groups.codes, make_rng(random_state)
     auc = held_out_auc(points, np.arange(n_rows), groups, None, budget, rng)
     found = {} if auc is None else {"identifiability": auc}
 
     cost = moments.cell_costs().sum()
     is_fair = not bounds.violations(moments.counts.T).any()
-    if (
-        is_fair
-        or not cost
-        or cells.counts[-1].any()
-        or moments.counts.size > _MOST_PRICED_CELLS
-    ):
+    has_noise = moments.counts.sum() < n_rows
+    if is_fair or not cost or has_noise or moments.counts.size > _MOST_PRICED_CELLS:
         return found
     shares = moments.counts / moments.counts.sum(axis=1, keepdims=True)
     centers = np.einsum("jg,jgf->jf", shares, moments.means)
     rows = Rows(points, groups, n_groups, width=n_clusters)
     costs = Costs(rows, lambda block: distances(block, centers))
     fair = solve_batch(costs, bounds, n_clusters).rule.label(costs)
-    refitted = GroupMoments(points, fair, sensitive_features=np.zeros(n_rows, int))
     return found | {
-        "extra cost if fair": refitted.scatter.sum() / cost - 1,
-        "rows moved if fair": np.mean(fair != cells.codes // n_groups),
+        "extra cost if fair": kmeans_cost(points, fair) / cost - 1,
+        "rows moved if fair": np.mean(fair != clusters),
     }

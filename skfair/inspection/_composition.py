@@ -5,7 +5,6 @@ from typing import Any, Self
 
 import numpy as np
 
-from skfair.assignment._bounds import NOISE
 from skfair.inspection._style import (
     PLAIN_TEXT,
     add_legend,
@@ -139,9 +138,8 @@ class CompositionDisplay:
             range(-2, 3), labels=["1/4 or less", "1/2", "1", "2", "4 or more"]
         )
         bar.ax.set_ylim(-2, 2)
-        outside = (table.shares < self.low - NOISE) | (table.shares > self.high + NOISE)
         ax.plot(
-            *np.nonzero(outside),
+            *np.nonzero(table._outside(self.low, self.high)),
             "kX",
             markersize=6,
             markeredgecolor="white",

@@ -6,7 +6,9 @@ from scipy.optimize import linear_sum_assignment
 from skfair.assignment._costs import count_table
 from skfair.metrics._cells import MAX_CELLS
 from skfair.metrics._counts import GroupCounts
-from skfair.utils._groups import check_same_index, read_groups, read_labels
+from skfair.utils._columns import check_same_index
+from skfair.utils._groups import read_groups
+from skfair.utils._labels import read_labels
 from skfair.utils._typing import Array, DataLike
 
 

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from scipy.special import entr, rel_entr
 
-from skfair.assignment._bounds import BOUND_PARAMETERS, Bounds, Classes
+from skfair.assignment._bounds import BOUND_PARAMETERS, NOISE, Bounds, Classes
 from skfair.metrics._cells import read_cells
 from skfair.utils._public import public
 from skfair.utils._sklearn import validate_params
@@ -79,6 +79,11 @@ class GroupCounts:
     def violation(self, **bounds: Any) -> Array:
         """The most rows by which a bound is missed; see :func:`max_violation`."""
         return self._bounds(**bounds).violations(self.counts.T)
+
+    def _outside(self, low: Array, high: Array) -> Array:
+        """Which cells have a share that is not from `low` to `high`."""
+        sizes = self.counts.sum(axis=1, keepdims=True)
+        return np.maximum(low * sizes - self.counts, self.counts - high * sizes) > NOISE
 
     @validate_params(BOUND_PARAMETERS, prefer_skip_nested_validation=True)
     def _bounds(

@@ -2,6 +2,8 @@
 
 from typing import Any
 
+import numpy as np
+
 from skfair.metrics._moments import GroupMoments
 from skfair.utils._typing import DataLike
 
@@ -128,3 +130,9 @@ def worst_group_cost(
 ) -> float:
     """The largest of :func:`group_costs`, which socially fair k-means minimises."""
     return max(group_costs(X, labels, sensitive_features=sensitive_features).values())
+
+
+def kmeans_cost(X: DataLike, labels: DataLike) -> float:
+    """The sum of squared distances to the clusters' means."""
+    one_group = np.zeros(len(labels), int)
+    return float(GroupMoments(X, labels, sensitive_features=one_group).scatter.sum())

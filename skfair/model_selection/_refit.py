@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from skfair.utils._groups import name_some
+from skfair.utils._labels import name_some
 from skfair.utils._public import public
 
 

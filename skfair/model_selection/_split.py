@@ -9,7 +9,8 @@ from sklearn.model_selection import BaseCrossValidator
 from sklearn.utils import check_scalar
 
 from skfair.model_selection._columns import select_columns
-from skfair.utils._groups import name_some, read_groups
+from skfair.utils._groups import read_groups
+from skfair.utils._labels import name_some
 from skfair.utils._public import public
 from skfair.utils._random import make_rng
 from skfair.utils._typing import Array, DataLike, Seed
@@ -84,15 +85,12 @@ class StratifiedByGroupKFold(BaseCrossValidator):
                 f"The groups {name_some(found.labels[found.totals < 2])} have one row, "
                 "so one fold would not see them in training. Merge or drop them."
             )
-        order = (
-            make_rng(self.random_state).permutation(n_rows)
-            if self.shuffle
-            else np.arange(n_rows)
-        )
+        order = np.arange(n_rows)
+        if self.shuffle:
+            make_rng(self.random_state).shuffle(order)
+        by_group = order[np.argsort(found.codes[order], kind="stable")]
         folds = np.empty(n_rows, int)
-        folds[order[np.argsort(found.codes[order], kind="stable")]] = (
-            np.arange(n_rows) % self.n_splits
-        )
+        folds[by_group] = np.arange(n_rows) % self.n_splits
         for fold in range(self.n_splits):
             yield np.flatnonzero(folds != fold), np.flatnonzero(folds == fold)
 

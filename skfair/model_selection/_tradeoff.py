@@ -7,7 +7,8 @@ from typing import Any
 import numpy as np
 from sklearn.base import clone
 
-from skfair.metrics import GroupMoments, balance_score
+from skfair.metrics import balance_score
+from skfair.metrics._geometry import kmeans_cost
 from skfair.utils._public import public
 from skfair.utils._typing import Array, DataLike
 from skfair.utils._unwrap import fit_with_groups, last_estimator, unwrap
@@ -118,10 +119,8 @@ def tradeoff_curve(
         sign = 0
     order = np.argsort(sign * np.array(values)) if sign else range(len(values))
 
-    fitted, centers = (
-        [clone(estimator).set_params(**{param_name: v}) for v in values],
-        None,
-    )
+    fitted = [clone(estimator).set_params(**{param_name: v}) for v in values]
+    centers = None
     for position in order:
         last = last_estimator(fitted[position])
         last._warm_centers = centers
@@ -155,9 +154,3 @@ def _cost(estimator: Any, X: DataLike) -> float:
     if hasattr(estimator, "inertia_"):
         return float(estimator.inertia_)
     return kmeans_cost(X, estimator.labels_)
-
-
-def kmeans_cost(X: DataLike, labels: DataLike) -> float:
-    """The sum of squared distances to the clusters' means."""
-    one_group = np.zeros(len(labels), int)
-    return float(GroupMoments(X, labels, sensitive_features=one_group).scatter.sum())

@@ -62,11 +62,8 @@ class NeighborStage(Stage):
         self, views: Views, directions: Tensor, neighbors: Array, session: Session
     ) -> None:
         super().__init__()
-        self.size, self._neighbors, self._session = (
-            views.epoch_size(20_000),
-            neighbors,
-            session,
-        )
+        self.size = views.epoch_size(20_000)
+        self._neighbors, self._session = neighbors, session
         self.head = build(lambda: nn.Linear(WIDTH, _CODE_SIZE), session.generator)
         self.views = views if views.network.learns_from_rows else None
         if self.views is None:

@@ -165,10 +165,8 @@ class _Net(NeuralNet):
         for batch in iterator:
             rate = min(1, 0.05 + 15 * stage.progress) * (1 - stage.progress)
             for group in self.optimizer_.param_groups:
-                peak, floor = (
-                    group.setdefault("peak", group["lr"]),
-                    group.get("floor", 0),
-                )
+                peak = group.setdefault("peak", group["lr"])
+                floor = group.get("floor", 0)
                 group["lr"] = peak * (floor + (1 - floor) * rate)
             terms = step_fn(batch)["terms"]
             steps.append(torch.stack(list(terms.values())).detach())

@@ -18,13 +18,8 @@ from dask.base import tokenize
 from dask.highlevelgraph import HighLevelGraph
 from sklearn.utils import check_array
 
-from skfair.utils._groups import (
-    Groups,
-    encode_groups,
-    merge_groups,
-    read_groups,
-    read_labels,
-)
+from skfair.utils._groups import Groups, encode_groups, merge_groups, read_groups
+from skfair.utils._labels import read_labels
 from skfair.utils._rows import Chunk, Rows, is_lazy, join
 from skfair.utils._typing import Array, DataLike, MaybeLazy
 

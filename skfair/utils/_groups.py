@@ -1,17 +1,22 @@
 """The one reader of ``sensitive_features``."""
 
-import math
 import unicodedata
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from numbers import Real
 from typing import Any
 
-import narwhals.stable.v2 as nw
 import numpy as np
 
-from skfair.utils._rows import count_codes, refuse_lazy
+from skfair.utils._columns import check_alignment, split_columns
+from skfair.utils._labels import (
+    check_complete,
+    factorize,
+    has_fractions,
+    name_some,
+    object_array,
+)
+from skfair.utils._rows import count_codes
 from skfair.utils._typing import Array, DataLike
 
 MAX_GROUPS = 1000
@@ -86,13 +91,15 @@ def read_groups(
 
 def encode_groups(features: DataLike, X: DataLike, order: Sequence[Any] = ()) -> Groups:
     """The part of `read_groups` that each partition of the rows can do alone."""
-    columns = _split_columns(features)
+    if features is None:
+        raise ValueError(f"{_TITLE} is required: pass each row's group.")
+    columns = split_columns(features, _TITLE)
     if len(columns) > 1 and set(columns) == set(order):
         columns = {name: columns[name] for name in order}
-    _check_alignment(columns, X)
+    check_alignment(columns, X, _TITLE)
     encoded = [factorize(column) for column in columns.values()]
     for title, (codes, values) in zip(_titles(columns), encoded, strict=True):
-        _check_complete(codes, values, title)
+        check_complete(codes, values, title)
     codes, labels = encoded[0] if len(encoded) == 1 else _intersect(encoded)
     return Groups(codes, labels, tuple(columns))
 
@@ -129,176 +136,11 @@ def _check_new(labels: Array, columns: tuple[Any, ...], n_samples: int) -> None:
         )
 
 
-def read_labels(
-    labels: DataLike, title: str, X: DataLike = None
-) -> tuple[Array, Array]:
-    """Check and `factorize` one column of clusters or classes, for the rows of `X`."""
-    if labels is None:
-        raise ValueError(f"{title} is required.")
-    columns = _split_columns(labels, title)
-    if len(columns) > 1:
-        raise ValueError(f"{title} must be one column; got {len(columns)}.")
-    if X is not None:
-        _check_alignment(columns, X, title)
-    codes, values = factorize(*columns.values())
-    if not len(codes):
-        raise ValueError(f"{title} is empty.")
-    _check_complete(codes, values, title)
-    if title == "labels" and _has_fractions(values):
-        raise ValueError(
-            f"labels must name clusters, but holds fractions: {name_some(values, 3)}."
-        )
-    return codes, values
-
-
-def factorize(column: DataLike) -> tuple[Array, Array]:
-    """Return int32 codes and the sorted distinct values that they stand for."""
-    if hasattr(column, "factorize"):  # pandas hashes its own storage far faster
-        codes, found = column.factorize(use_na_sentinel=False)
-        return _sort_values(codes, found.tolist())
-    column = np.asarray(column)
-    if column.dtype.kind in "iub" and len(column):
-        low, high = int(column.min()), int(column.max())
-        if low >= 0 and high < 4096:
-            present = np.zeros(high + 1, np.bool_)
-            index = column.view(np.uint8) if column.dtype.kind == "b" else column
-            present[index] = True
-            values = present.nonzero()[0].astype(column.dtype)
-            if len(values) == len(present):
-                return index.astype(np.int32, copy=False), values
-            return (present.cumsum(dtype=np.int32) - 1)[index], values
-    if column.dtype.kind != "O":
-        values = np.unique(column)
-        return np.asarray(np.searchsorted(values, column), np.int32), values
-    items = column.tolist()
-    try:
-        position = {value: i for i, value in enumerate(dict.fromkeys(items))}
-    except TypeError as error:
-        raise ValueError(
-            f"Each label must be one plain value, such as a string or an integer: "
-            f"{error}."
-        ) from error
-    codes = np.fromiter(map(position.__getitem__, items), np.int32, len(items))
-    return _sort_values(codes, list(position))
-
-
-def name_some(items: Iterable[Any], most: int = 5) -> str:
-    """List the first few `items` for an error message."""
-    listed = items.tolist() if isinstance(items, np.ndarray) else list(items)
-    text = ", ".join(map(repr, listed[:most]))
-    return text if len(listed) <= most else f"{text} and {len(listed) - most:,} more"
-
-
-def object_array(items: Sequence[Any]) -> Array:
-    """Return a 1-D array of `items`, even when they are tuples."""
-    return np.fromiter(items, object, len(items))
-
-
-def _split_columns(features: DataLike, title: str = _TITLE) -> dict[Any, Any]:
-    if features is None:
-        raise ValueError("sensitive_features is required: pass each row's group.")
-    refuse_lazy(features, title)
-    if isinstance(features, Mapping):
-        columns = {name: _split_columns(one)[0] for name, one in features.items()}
-    elif isinstance(features, np.ndarray | list | tuple | range | str):
-        columns = _split_array(features, title)
-    elif nw.dependencies.is_pandas_series(features):
-        columns = {0: features}
-    elif nw.dependencies.is_pandas_dataframe(features):
-        if not features.columns.is_unique:
-            raise ValueError(f"{title} has two columns of the same name.")
-        columns = dict(features.items())
-    elif nw.dependencies.is_into_dataframe(features):
-        frame = nw.from_native(features, eager_only=True)
-        columns = {name: frame[name].to_numpy() for name in frame.columns}
-    else:
-        columns = _split_array(np.asarray(features), title)
-    if not columns:
-        raise ValueError(f"{title} has no columns.")
-    return columns
-
-
-def _split_array(features: DataLike, title: str) -> dict[Any, Any]:
-    if np.ma.isMaskedArray(features):
-        features = features.tolist()  # masked entries become None
-    # As objects, so that numpy turns neither NaN nor 1 into text.
-    array = features if isinstance(features, np.ndarray) else np.array(features, object)
-    if array.ndim not in (1, 2):
-        got = repr(array.item()) if array.ndim == 0 else f"shape {array.shape}"
-        raise ValueError(
-            f"{title} must hold one label, or one row of labels, for each "
-            f"row of the data; got {got}. Pass the column itself, not its name."
-        )
-    if array.ndim == 1 and len(array) and isinstance(array[0], tuple):
-        array = np.array(array.tolist(), object)
-    return {0: array} if array.ndim == 1 else dict(enumerate(array.T))
-
-
-def _check_alignment(columns: dict[Any, Any], X: DataLike, title: str = _TITLE) -> None:
-    n_samples = X.shape[0] if hasattr(X, "shape") else len(X)
-    for column in columns.values():
-        if len(column) != n_samples:
-            hint = " It may be transposed." if len(columns) == n_samples > 1 else ""
-            raise ValueError(
-                f"{title} has length {len(column):,}, but the data has "
-                f"{n_samples:,} rows.{hint}"
-            )
-        check_same_index(column, X, title)
-
-
-def check_same_index(column: DataLike, X: DataLike, title: str) -> None:
-    """Refuse two pandas objects of one length whose rows are not the same rows."""
-    if not (hasattr(column, "iloc") and hasattr(X, "iloc")):
-        return
-    if not column.index.equals(X.index):
-        pairs = enumerate(zip(column.index, X.index, strict=True))
-        row = next((row for row, (ours, theirs) in pairs if ours != theirs), 0)
-        raise ValueError(
-            f"The index of {title} differs from the data's: row {row} is "
-            f"{column.index[row]} in one and {X.index[row]} in the other. Align it "
-            "with .loc[X.index], or pass .to_numpy() if the order is right."
-        )
-
-
-def _sort_values(codes: Array, values: list[Any]) -> tuple[Array, Array]:
-    values = [v.item() if isinstance(v, np.generic) else v for v in values]
-    order = sorted(range(len(values)), key=lambda i: _sort_key(values[i]))
-    values = [values[i] for i in order]
-    plain = {type(value) for value in values} in ({int}, {float}, {bool})
-    labels = np.array(values) if plain else object_array(values)
-    return np.argsort(order).astype(np.int32)[codes], labels
-
-
-def _sort_key(value: Any) -> tuple[int, Any]:
-    return (0, value) if isinstance(value, Real) else (1, str(value))
-
-
-def _is_missing(value: Any) -> bool:
-    if isinstance(value, str):
-        return not value.strip()
-    if isinstance(value, float):
-        return not math.isfinite(value)
-    # NaT differs from itself, and pandas' NA compares to NA.
-    return value is None or (value == value) is not True
-
-
-def _check_complete(codes: Array, values: Array, title: str) -> None:
-    if values.dtype.kind in "iub":
-        return
-    missing = np.array([_is_missing(value) for value in values.tolist()], bool)
-    if missing.any():
-        raise ValueError(
-            f"{title} has missing values in rows "
-            f"{name_some(np.flatnonzero(missing[codes]))}. Drop those rows, or give "
-            "them a label of their own such as 'unknown'."
-        )
-
-
 def _check_categorical(values: Array, n_samples: int, title: str) -> None:
     many, mostly_unique = len(values) > _FEW_VALUES, len(values) > max(n_samples / 2, 2)
     if not (many or mostly_unique):
         return
-    if _has_fractions(values):
+    if has_fractions(values):
         raise ValueError(
             f"{title} looks continuous: it has {len(values):,} distinct values "
             f"({name_some(values, 3)}). Bin it into groups first, with pandas.qcut "
@@ -310,10 +152,6 @@ def _check_categorical(values: Array, n_samples: int, title: str) -> None:
             f"({name_some(values, 3)}), so it looks like an ID or a continuous "
             "column and not like groups."
         )
-
-
-def _has_fractions(values: Array) -> bool:
-    return any(isinstance(v, float) and not v.is_integer() for v in values.tolist())
 
 
 def _spelling(value: Any) -> str:
