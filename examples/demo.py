@@ -50,7 +50,8 @@ for model in models:
         "seconds": seconds,
     }
 print(pd.DataFrame.from_dict(rows, "index").round(2).to_string())
-print("FFD is normalised; the deep estimator's is measured in its embedding.")
+print("FFD is how far apart the groups lie within a cluster, so balance can raise it.")
+print("That of FairFrechetClustering, the deep estimator, is in its embedding.")
 
 folder = Path("demo-output")
 folder.mkdir(exist_ok=True)
@@ -59,6 +60,7 @@ for model, ax in zip(models, axes, strict=False):
     CompositionDisplay.from_predictions(model.labels_, delta=0.05, ax=ax, **given)
     ax.set_title(f"{type(model).__name__} on {title}", loc="left")
 axes[0].get_legend().remove()
+figure.supxlabel("Line: overall share. Band: the bounds of delta=0.05.", size="medium")
 figure.savefig(folder / "demo.png", dpi=100)
 audit(X, models[0].labels_, **given).save(folder / "audit.html")
 print(f"Saved {folder / 'demo.png'}, and k-means' audit as {folder / 'audit.html'}.")

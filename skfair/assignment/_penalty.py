@@ -9,6 +9,7 @@ Newton steps solve that equation together with the counts that the prices produc
 """
 
 import copy
+from typing import Any
 
 import numpy as np
 from scipy.special import rel_entr
@@ -30,8 +31,6 @@ class PenaltySearch(PriceSearch):
     rows. A cluster below `smallest` rows is therefore priced as if it had that many,
     which draws rows in.
     """
-
-    _leniency = 0.05
 
     def __init__(
         self,
@@ -84,9 +83,9 @@ class PenaltySearch(PriceSearch):
         error = np.abs(state.counts - self.wanted)
         return bool((error <= self._slack(state, tolerance) + 0.05).all())
 
-    def _merit(self, state: SmoothPass) -> float:
-        gaps = (state.counts - self.wanted) / np.sqrt(self._cell_size[:, None])
-        return -float(np.linalg.norm(gaps)) if self.wanted.any() else -np.inf
+    def _charge(self, before: dict[str, Any]) -> float:
+        # An upper bound: the term is convex in the prices, with the gradient `wanted`.
+        return float(((self._prices - before["_prices"]) * self.wanted).sum())
 
     def whole_counts(self, state: SmoothPass) -> Array:
         """The counts to aim for, with a row of each group in each cluster if possible.

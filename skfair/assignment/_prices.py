@@ -6,6 +6,8 @@ With bounds ``A @ counts[:, j] <= b`` and multipliers m >= 0, the prices are
     sum_i min_j (cost[i, j] + prices[group[i], j])  -  sum_j b . m[:, j].
 """
 
+from typing import Any
+
 import numpy as np
 
 from skfair.assignment._bounds import Bounds
@@ -25,8 +27,6 @@ class PriceSearch:
     step: a far cluster needs steps that are orders of magnitude longer than those
     of its neighbours, and has no close calls from which to measure curvature.
     """
-
-    _leniency = 1e-14
 
     def __init__(self, bounds: Bounds, n_clusters: int) -> None:
         self.bounds = bounds
@@ -75,18 +75,19 @@ class PriceSearch:
             prices = self.prices
             state = smooth_pass(costs, prices, temperature, summarize)
             if fixed is None:
-                return state._replace(value=self.dual(state.value))
-            value = self.dual(state.value + float((prices * fixed).sum()))
+                return state
+            value = state.value + float((prices * fixed).sum())
             return state._replace(counts=state.counts + fixed, value=value)
 
         state = evaluate()
         for _ in range(max_passes - 1):
             if self.is_settled(state, tolerance):
                 break
-            before, merit = vars(self).copy(), self._merit(state)
+            before = vars(self).copy()
             change = self.step(state)
             trial = evaluate()
-            improved = self._merit(trial) >= merit - self._leniency * abs(merit)
+            gain = trial.value - state.value - self._charge(before)
+            improved = gain >= -1e-14 * abs(state.value)
             _learn_damping(
                 state.counts - trial.counts, state.curvature, change,
                 self._cell_size, improved, self._damping,
@@ -117,11 +118,18 @@ class PriceSearch:
             and stalls < 3
             and self.temperature > _COOLING * coldest
         ):
+            before = vars(self).copy()
             self.step(state)
-            self._damping *= 2
-            before, colder = state.n_split, self.temperature / _COOLING
-            state = self.settle(costs, colder, max_passes=12, fixed=fixed)
-            stalls += state.n_split > 0.8 * before
+            self._damping = 2 * self._damping
+            colder = self.temperature / _COOLING
+            trial = self.settle(costs, colder, max_passes=12, fixed=fixed)
+            if not self.is_settled(trial, 0.2):
+                trial = self.settle(costs, colder, max_passes=48, fixed=fixed)
+            if not self.is_settled(trial, 0.2):
+                vars(self).update(before)  # colder still would only be worse
+                break
+            stalls += trial.n_split > 0.8 * state.n_split
+            state = trial
         return self.is_settled(state, 0.2)
 
     def step(self, state: SmoothPass) -> Array:
@@ -147,9 +155,9 @@ class PriceSearch:
         split = self.temperature * state.curvature.diagonal(axis1=1, axis2=2)
         return 0.25 * split + tolerance * state.counts
 
-    def _merit(self, state: SmoothPass) -> float:
-        """What a step must not lower, beyond the fraction `_leniency`."""
-        return state.value
+    def _charge(self, before: dict[str, Any]) -> float:
+        """By how much the dual's second term has grown since the state `before`."""
+        return float((self.limit @ (self.multipliers - before["multipliers"])).sum())
 
 
 @kernel

@@ -62,9 +62,13 @@ def solve(costs: Costs, search: PriceSearch, room: Room | None = None) -> Soluti
 def solve_penalized(costs: Costs, search: PenaltySearch) -> Solution:
     """Assign whole rows at least cost plus penalty, leaving no cluster empty."""
     pool = _approach(costs, search)
-    state = search.settle(
-        pool.as_costs(), search.temperature, max_passes=20, fixed=pool.outside
-    )
+    while True:
+        state = search.settle(
+            pool.as_costs(), search.temperature, max_passes=20, fixed=pool.outside
+        )
+        # The rule labels all other rows by these prices, so none of them may move.
+        if not pool.admit(search.prices, len(costs.rows)):
+            break
     counts = search.whole_counts(state)
     placed = MoveProgram(pool, search).transport(counts)
     rule = Rule.of_blocks(search.prices, pool.keys, pool.groups, pool.costs, placed)

@@ -31,7 +31,7 @@ class AdversarialFairClustering(DeepClusterer):
 
     Attributes
     ----------
-    labels_, cluster_centers_, groups_, history_, max_violation_, n_iter_
+    labels_, cluster_centers_, groups_, history_, n_iter_
         As in :class:`FairFrechetClustering`.
     """
 

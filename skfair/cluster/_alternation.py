@@ -31,17 +31,21 @@ class PricedDescent(Descent):
     ) -> None:
         super().__init__(centers)
         self.objective, self.search = objective, search
+        self._coldest = 0.0
 
     def step(self, rows: Rows) -> float:
         objective, search = self.objective, self.search
         costs = objective.costs(rows, self.centers)
+        self._coldest /= 2
         temperature = _WARMTH * closest_pair(self.centers, objective.metric)
+        temperature = max(temperature, self._coldest)
         for attempt in range(6):
             if attempt == 4:  # the prices suit the old centres, and lead nowhere now
                 search.reset()
                 search.cool(
                     costs, max(temperature, typical_lead(costs)), 0, coldest=temperature
                 )
+                temperature = self._coldest = search.temperature
             state = search.settle(
                 costs,
                 temperature,

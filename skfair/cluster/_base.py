@@ -24,6 +24,7 @@ from skfair.cluster._centers import Means, Objective
 from skfair.cluster._sampling import total_cost
 from skfair.exceptions import MissingSensitiveFeaturesWarning
 from skfair.utils._distances import distance_table
+from skfair.utils._frames import naming_text_columns
 from skfair.utils._groups import Groups, read_groups
 from skfair.utils._rows import is_lazy, make_rows, refuse_lazy
 from skfair.utils._sklearn import Interval, check_sample_weight, fit_context
@@ -196,14 +197,15 @@ class FairClusterer(
             return LazyMatrix(X)
         refuse_lazy(X, "X")
         accept_sparse = sparse.issparse(X) and get_tags(self).input_tags.sparse
-        X = validate_data(
-            self,
-            X,
-            reset=reset,
-            accept_sparse="csr" if accept_sparse else False,
-            dtype=[np.float64, np.float32],
-            order="C",
-        )
+        with naming_text_columns(X):
+            X = validate_data(
+                self,
+                X,
+                reset=reset,
+                accept_sparse="csr" if accept_sparse else False,
+                dtype=[np.float64, np.float32],
+                order="C",
+            )
         if accept_sparse and not X.has_canonical_format:
             X = X.copy()
             X.sum_duplicates()
@@ -236,8 +238,8 @@ class FairClusterer(
         if features is None:
             warnings.warn(
                 f"{type(self).__name__} was fitted without sensitive_features, so its "
-                "clusters are not made fair. Pass fit(X, sensitive_features=...); in "
-                "a Pipeline or a search, first call "
+                "clusters are not made fair. Pass fit(X, sensitive_features=...), by "
+                "name: y is ignored. In a Pipeline or a search, first call "
                 "sklearn.set_config(enable_metadata_routing=True).",
                 MissingSensitiveFeaturesWarning,
                 stacklevel=4,

@@ -5,6 +5,7 @@ from functools import partial
 from typing import Any, ClassVar
 
 import numpy as np
+from sklearn.utils.metaestimators import available_if
 
 from skfair.assignment._bounds import BOUND_PARAMETERS, Bounds, Classes
 from skfair.assignment._infeasible import require_room
@@ -20,11 +21,16 @@ from skfair.utils._rows import Rows, make_rows, refuse_lazy
 from skfair.utils._typing import Array, DataLike, Matrix, Seed
 
 
+def _has_bounds(estimator: FairClusterer) -> bool:
+    return estimator._rule_uses_groups
+
+
 class AssignMixin(FairClusterer):
     """Gives `assign` to an estimator that has hard bounds."""
 
     _resolve_bounds: Callable[[Groups], Bounds]
 
+    @available_if(_has_bounds)
     def assign(self, X: DataLike, *, sensitive_features: DataLike) -> Array:
         """Label a new batch so that the batch itself meets the bounds.
 

@@ -87,7 +87,8 @@ class DeepClusterer(FairClusterer):
         self._store(solution.rule, centers, labels)
         self._group_shares = groups.totals / len(X)
         self._cluster_shares = np.bincount(labels) / len(labels)
-        self.max_violation_ = float(bounds.violations(solution.counts).max())
+        if self._rule_uses_groups:
+            self.max_violation_ = float(bounds.violations(solution.counts).max())
         self.n_iter_ = len(self.history_)
 
     def _train(self, X: Array, groups: Groups) -> None:

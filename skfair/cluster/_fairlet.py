@@ -13,6 +13,7 @@ from skfair.assignment._prices import PriceSearch
 from skfair.assignment._room import Room
 from skfair.assignment._solve import solve
 from skfair.cluster._alternation import PricedDescent
+from skfair.cluster._bounded import AssignMixin
 from skfair.cluster._centers import GeometricMedians, Objective
 from skfair.cluster._fairlet_centers import Fairlets, farthest_first
 from skfair.cluster._fairlet_flow import flow_fairlets, flow_size
@@ -26,11 +27,12 @@ from skfair.utils._rows import Rows
 from skfair.utils._sklearn import Interval, StrOptions
 from skfair.utils._typing import Array, Matrix, Seed
 
+_AUTO = 0.8
 _SMALL_FLOW, _LARGEST_FLOW = 250_000, 16_000_000
 
 
 @public("skfair.cluster")
-class FairletClustering(RestartedClusterer):
+class FairletClustering(AssignMixin, RestartedClusterer):
     """Clusters that are unions of balanced fairlets.
 
     The rows are first cut into fairlets, each of which meets `min_balance`
@@ -46,7 +48,8 @@ class FairletClustering(RestartedClusterer):
     n_clusters : int, default=8
     min_balance : float in [0, 1] or "auto", default="auto"
         The least ratio of the smallest group count to the largest, in every fairlet and
-        cluster. "auto" is 0.8 of the data's own.
+        cluster. "auto" is 0.8 of the data's own. With three or more groups it also
+        keeps about 0.8 of each pair's balance, so a rare group does not free the rest.
     objective : {"median", "center"}, default="median"
         Minimise the sum of the distances to the centres, or the largest.
     decomposition : {"auto", "flow", "tree"}, default="auto"
@@ -111,13 +114,10 @@ class FairletClustering(RestartedClusterer):
         return GeometricMedians()
 
     def _fit(self, X: Matrix, groups: Groups) -> None:
-        balance, totals = self.min_balance, groups.totals
-        if isinstance(balance, str):
-            balance = 0.8 * totals.min() / totals.max()
-        classes = Classes.of(groups.labels)
-        room = require_room(
-            Bounds.resolve(classes, totals, min_balance=balance), self.n_clusters
-        )
+        bounds = self._resolve_bounds(groups)
+        balance = bounds.min_balance
+        promised = Bounds.resolve(bounds.classes, groups.totals, min_balance=balance)
+        require_room(promised, self.n_clusters)
 
         self.fairlets_ = self._decompose(X, groups, balance)
         fairlets = Fairlets(X, self.fairlets_)
@@ -135,14 +135,27 @@ class FairletClustering(RestartedClusterer):
         rows = Rows(X, groups.codes, len(groups), width=self.n_clusters)
         # The rule keeps every cluster in use, as the fairlets did.
         counts = count_table(groups.codes, fit.labels, (len(groups), self.n_clusters))
-        sized = replace(room.bounds, size_min=int(counts.sum(axis=0).min()))
-        room = Room(sized, sized.inequalities.limit, counts)
+        sized = replace(bounds, size_min=int(counts.sum(axis=0).min()))
+        missed = sized.excess(counts).max(axis=1).clip(0)
+        room = Room(sized, sized.inequalities.limit + missed, counts)
         search = PriceSearch(sized, self.n_clusters)
         solution = solve(self._objective.costs(rows, centers), search, room)
         self._store(solution.rule, centers, fit.labels)
-        self.prices_, self.min_balance_ = solution.class_prices, float(balance)
-        self.max_violation_ = float(sized.violations(counts).max())
+        self.prices_, self.min_balance_ = solution.class_prices, balance
+        self.max_violation_ = float(promised.violations(counts).max())
         self.inertia_, self.n_iter_ = fit.cost, fit.n_iter
+
+    def _resolve_bounds(self, groups: Groups) -> Bounds:
+        balance, totals = self.min_balance, groups.totals
+        if isinstance(balance, str):
+            balance = _AUTO * totals.min() / totals.max()
+        delta = 1 - _AUTO if self._guards_pairs(groups) else None
+        classes = Classes.of(groups.labels)
+        return Bounds.resolve(classes, totals, min_balance=balance, delta=delta)
+
+    def _guards_pairs(self, groups: Groups) -> bool:
+        """Whether "auto" might be set by a rare group, and so not bind the others."""
+        return self.min_balance == "auto" and len(groups) > 2
 
     def _decompose(self, X: Array, groups: Groups, balance: float) -> Array:
         if len(groups) == 1 or balance * len(X) < NOISE:
@@ -163,7 +176,8 @@ class FairletClustering(RestartedClusterer):
             return flow_fairlets(
                 X, groups.codes, t, bottleneck=self.objective == "center"
             )
-        return tree_fairlets(X, groups.codes, float(balance))
+        kept = _AUTO if self._guards_pairs(groups) else 0.0
+        return tree_fairlets(X, groups.codes, balance, kept)
 
     def _first_centers(self, fairlets: Fairlets) -> Array:
         """Cluster the fairlets' centroids, weighted by their sizes."""

@@ -14,9 +14,16 @@ from skfair.utils._typing import Array
 _AXIS_ROWS = 48
 
 
-def tree_fairlets(X: Array, groups: Array, min_balance: float) -> Array:
-    """Return each row's fairlet. All the rows together must meet `min_balance`."""
+def tree_fairlets(
+    X: Array, groups: Array, min_balance: float, kept: float = 0.0
+) -> Array:
+    """Return each row's fairlet. All the rows together must meet `min_balance`.
+
+    Each pair of groups also keeps the fraction `kept` of its own balance, as nearly as
+    whole rows allow.
+    """
     order, totals = np.argsort(groups, kind="stable"), np.bincount(groups)
+    pairs = kept * np.minimum.outer(totals, totals) / np.maximum.outer(totals, totals)
     # At a ratio p / q any balanced set splits down to p rows of its smallest group; at
     # an awkward one a large set may allow no cut at all.
     middle = (min_balance + totals.min() / totals.max()) / 2
@@ -28,7 +35,7 @@ def tree_fairlets(X: Array, groups: Array, min_balance: float) -> Array:
     while depth:
         stack = np.concatenate([stack, np.empty_like(stack)])
         depth, n_fairlets = _grow(
-            X, min_balance, order, keys, stack, depth, fairlets, n_fairlets
+            X, min_balance, pairs, order, keys, stack, depth, fairlets, n_fairlets
         )
     return fairlets
 
@@ -44,6 +51,7 @@ def _simple_ratio(low: float, high: float, most: int) -> float:
 def _grow(
     X: Array,
     balance: float,
+    pairs: Array,
     order: Array,
     keys: Array,
     stack: Array,
@@ -67,6 +75,7 @@ def _grow(
             continue
         _main_axis(X, order, starts, counts, means, axis)
         if _project(X, order, starts, counts, axis, keys, wished):
+            _keep_pairs(counts, pairs, wished)
             _nearest_split(counts, wished, balance, left)
         for g in range(n_groups):
             _select(keys, order, starts[g], starts[g] + counts[g], starts[g] + left[g])
@@ -74,6 +83,22 @@ def _grow(
             starts[g], counts[g] = starts[g] + left[g], counts[g] - left[g]
         depth += 1
     return depth, n_fairlets
+
+
+@kernel
+def _keep_pairs(counts: Array, pairs: Array, wished: Array) -> None:
+    """Pull `wished` towards a proportional cut until both sides keep `pairs`."""
+    share, freedom = wished.sum() / counts.sum(), 1.0
+    for g in range(len(counts)):
+        for h in range(len(counts)):
+            slack = max(counts[g] - pairs[g, h] * counts[h], 0.0)
+            shift = wished[g] - pairs[g, h] * wished[h] - share * slack
+            room = slack * (share if shift < 0 else 1 - share)
+            if abs(shift) * freedom > room:
+                freedom = room / abs(shift)
+    for g in range(len(counts)):
+        even = share * counts[g]
+        wished[g] = int(even + freedom * (wished[g] - even) + 0.5)
 
 
 @kernel

@@ -70,7 +70,7 @@ class FairFrechetClustering(AssignMixin, DeepClusterer):
     history_ : list of dict
         For each epoch, its "stage", "epoch", total "loss" and the loss's terms.
     max_violation_ : float
-        The most rows by which a count misses a bound of `delta`.
+        The most rows by which a count misses its bound, if `delta` is set.
     n_iter_ : int
         The epochs of all stages.
     n_features_in_ : int

@@ -32,6 +32,7 @@ class FairKMeans(BoundedClusterer):
         The least ratio of a cluster's smallest group count to its largest.
     bounds : dict, default=None
         ``{group: (low, high)}`` shares, which replace `delta` for the groups named.
+        The others are bounded only if `delta` is given as a number.
     size_min, size_max : int, default=None
         The fewest and the most rows in a cluster.
     intersectional : bool, default=True

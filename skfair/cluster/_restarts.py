@@ -35,8 +35,11 @@ class Descent(ABC):
         """Step until the cost changes by less than the fraction `tol`."""
         self.cost = np.inf
         for self.n_iter in range(1, max_iter + 1):
-            before, self.cost = self.cost, self.step(rows)
-            if self.cost == np.inf or abs(before - self.cost) <= tol * abs(self.cost):
+            cost = self.step(rows)
+            if cost == np.inf:  # the step failed, and left the centres as they were
+                break
+            before, self.cost = self.cost, cost
+            if abs(before - cost) <= tol * abs(cost):
                 break
 
 

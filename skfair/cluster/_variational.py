@@ -29,6 +29,9 @@ _AUTO_WEIGHT = 40.0
 # Beyond this the shares are about as exact as whole rows allow.
 _LARGEST_WEIGHT = 3e3
 
+# With fewer rows of a group, rounding alone would make a cluster unfair.
+_FEWEST_PER_CELL = 5
+
 
 @public("skfair.cluster")
 class VariationalFairClustering(RestartedClusterer):
@@ -131,8 +134,7 @@ class VariationalFairClustering(RestartedClusterer):
         weight = self.fairness_weight
         weight = _AUTO_WEIGHT * unit if isinstance(weight, str) else float(weight)
 
-        # A target unlike the data's own shares tempts every cluster but one to shrink.
-        smallest = len(X) / self.n_clusters / (40 if self.proportions is None else 3)
+        smallest = self._smallest_cluster(len(X), target)
 
         def search(unit_here: float) -> PenaltySearch:
             relative = min(weight / unit, _LARGEST_WEIGHT)
@@ -176,6 +178,12 @@ class VariationalFairClustering(RestartedClusterer):
         if self._field is not None:
             costs = Field(**self._field).costs(costs.rows)
         return costs, groups
+
+    def _smallest_cluster(self, n_samples: int, target: Array) -> float:
+        average = n_samples / self.n_clusters
+        # A target unlike the data's own shares tempts every cluster but one to shrink.
+        floor = average / (40 if self.proportions is None else 3)
+        return float(max(floor, min(_FEWEST_PER_CELL / target.min(), average / 2)))
 
     def _target(self, groups: Groups) -> Array:
         if self.proportions is None or self.groups_ is None:

@@ -53,6 +53,8 @@ def audit(
     labels : array-like of shape (n_samples,)
         The cluster of each row; -1 is noise.
     sensitive_features : array-like of shape (n_samples,) or (n_samples, n_columns)
+        Several columns mean their intersections. To check a fit with
+        ``intersectional=False``, audit each column alone.
     delta : float, default=0.2
         The bounds on each share, as in :class:`~skfair.cluster.FairKMeans`. The default
         is the four-fifths rule.

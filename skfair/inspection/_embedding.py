@@ -109,7 +109,8 @@ class EmbeddingDisplay:
         for j, name in enumerate(short_names(self.cluster_names)):
             if len(own := self.points[self.labels == j]):
                 by_cluster.scatter(*own.T, **look(j), **dots)
-                middle = np.median(own, axis=0)
+                # On a row, since a cluster in pieces has its median in empty space.
+                middle = own[np.abs(own - np.median(own, axis=0)).sum(axis=1).argmin()]
                 by_cluster.text(
                     *middle, name, ha="center", va="center", bbox=box, **PLAIN_TEXT
                 )

@@ -6,6 +6,7 @@ import numpy as np
 from sklearn.utils import check_array
 
 from skfair.utils._columns import check_same_index
+from skfair.utils._frames import naming_text_columns
 from skfair.utils._groups import Groups, read_groups
 from skfair.utils._labels import read_labels
 from skfair.utils._rows import count_codes, is_lazy, refuse_lazy
@@ -56,10 +57,11 @@ def read_cells(labels: DataLike, features: DataLike, X: DataLike = None) -> Cell
 def read_points(X: DataLike, *, check_finite: bool = True) -> Matrix:
     """Return `X` as floats, with no copy if it is a float array or CSR matrix."""
     refuse_lazy(X, "X")
-    return check_array(
-        X,
-        accept_sparse="csr",
-        dtype=[np.float64, np.float32],
-        ensure_all_finite=check_finite,
-        input_name="X",
-    )
+    with naming_text_columns(X):
+        return check_array(
+            X,
+            accept_sparse="csr",
+            dtype=[np.float64, np.float32],
+            ensure_all_finite=check_finite,
+            input_name="X",
+        )

@@ -5,6 +5,7 @@ from collections.abc import Callable
 from typing import Any
 
 import numpy as np
+from scipy.stats import entropy
 from sklearn.utils.metadata_routing import MetadataRequest
 
 from skfair.exceptions import ScoringError
@@ -28,10 +29,11 @@ from skfair.metrics._geometry import (
 )
 from skfair.metrics._probe import identifiability_score
 from skfair.utils._public import public
-from skfair.utils._typing import DataLike
+from skfair.utils._typing import Array, DataLike
 from skfair.utils._unwrap import Unwrapped, takes_groups, unwrap
 
 _PENALTY = 1e6
+_TIE_BREAK = 1e-15
 _ROUTING = (
     "Call sklearn.set_config(enable_metadata_routing=True), and pass the groups as "
     "search.fit(X, sensitive_features=a) or "
@@ -90,10 +92,15 @@ class FairnessScorer:
             value = self.metric(
                 *leading, labels, sensitive_features=features, **self.options
             )
-            if np.isfinite(value):
+            if np.isfinite(value) and self.sign * value != self.worst:
                 return self.sign * float(value)
+        # One rare group can give every candidate the worst score, and a search would
+        # then return the first. How far the clusters follow the groups breaks the tie.
+        sorting = _sorting(counts) if n_absent <= 0 else 1.0
+        if not self.worst:
+            return _TIE_BREAK * (1 - sorting)
         lacking = (2 - counts).clip(0).sum() + 2 * len(counts) * max(n_absent, 0)
-        return self.worst * float(1 + lacking)
+        return self.worst * float(1 + lacking + sorting / 2)
 
     def get_metadata_routing(self) -> MetadataRequest:
         """Request ``sensitive_features``, so that nobody has to set it."""
@@ -108,6 +115,13 @@ class FairnessScorer:
         options = "".join(f", {name}={value!r}" for name, value in self.options.items())
         name = getattr(self.metric, "__name__", repr(self.metric))
         return f"make_fairness_scorer({name}{options})"
+
+
+def _sorting(counts: Array) -> float:
+    """The share of the groups' entropy that the clusters explain."""
+    sizes = counts.sum(axis=1)
+    left = sizes @ entropy(counts, axis=1) / sizes.sum()
+    return float(1 - left / (entropy(counts.sum(axis=0)) or 1.0))
 
 
 def _check_groups_arrived(inner: Unwrapped) -> None:
@@ -146,7 +160,8 @@ def make_fairness_scorer(
     worst : float, default=-1e6
         The score when the measure is not finite, or when the scored rows lack a fitted
         group. It is multiplied by one plus the rows that the cells lack to have two
-        each, so that such candidates still rank.
+        each. Ties at the worst score, 0 included, go to the clusters that follow the
+        groups least, so that such candidates still rank.
     **options
         Passed on to `metric`.
 

@@ -42,7 +42,8 @@ def _split_array(features: DataLike, title: str) -> dict[Any, Any]:
         got = repr(array.item()) if array.ndim == 0 else f"shape {array.shape}"
         raise ValueError(
             f"{title} must hold one label, or one row of labels, for each "
-            f"row of the data; got {got}. Pass the column itself, not its name."
+            f"row of the data; got {got}. Pass the column itself, not its name, "
+            "and a list even for one row."
         )
     if array.ndim == 1 and len(array) and isinstance(array[0], tuple):
         array = np.array(array.tolist(), object)

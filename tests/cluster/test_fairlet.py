@@ -90,3 +90,20 @@ def test_fairlets_stay_small_at_an_awkward_balance():
     X, _, groups = make_fair_blobs(6000, groups=np.linspace(1, 2, 8), random_state=0)
     model = FairletClustering(3, min_balance=0.4003).fit(X, sensitive_features=groups)
     assert np.bincount(model.fairlets_).max() <= 8 * 7  # at the ratio 3/7
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_rare_group_does_not_free_the_others(seed):
+    X, _, groups = make_fair_blobs(
+        3000, 4, groups=[50, 48, 2], group_shift=12, random_state=seed
+    )
+    model = FairletClustering(5, random_state=0).fit(X, sensitive_features=groups)
+    assert model.max_violation_ == 0
+    common = groups < 2
+    for labels in (
+        model.labels_,
+        model.predict(X, sensitive_features=groups),
+        model.assign(X, sensitive_features=groups),
+    ):
+        assert balance_score(labels[common], sensitive_features=groups[common]) > 0.6
+        assert balance_score(labels, sensitive_features=groups) >= model.min_balance_

@@ -7,6 +7,8 @@ import sys
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
+import polars as pl
 import pytest
 from numpy.testing import assert_array_equal
 from sklearn.base import clone
@@ -17,6 +19,7 @@ import skfair
 from skfair.cluster import FairKMeans, FairletClustering
 from skfair.datasets import make_fair_blobs
 from skfair.exceptions import InfeasibleConstraintsError
+from skfair.metrics import fair_frechet_distance
 from tests.estimators import ALL, CENTER_BASED, DEFAULTS, is_deep, name
 from tests.oracles import violation
 
@@ -159,3 +162,12 @@ assert skfair.metrics.fair_frechet_distance(X, [0] * 4, sensitive_features=group
         ["HOME", "XDG_CACHE_HOME", "NUMBA_CACHE_DIR"], blocked
     )
     assert run_script(script, cwd=tmp_path, env=environment) == 0
+
+
+@pytest.mark.parametrize("library", [pd, pl])
+def test_text_columns_are_named(library):
+    frame = library.DataFrame({"age": [1, 2, 3, 4], "sex": list("fmfm")})
+    with pytest.raises(ValueError, match="columns 'sex' do not"):
+        FairKMeans(2).fit(frame, sensitive_features="sex")
+    with pytest.raises(ValueError, match="columns 'sex' do not"):
+        fair_frechet_distance(frame, [0] * 4, sensitive_features=frame["sex"])

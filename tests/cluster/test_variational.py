@@ -120,3 +120,24 @@ def test_auto_weight_is_fair_at_any_scale(real_data, data, scale):
         model.inertia_
         <= 1.03 * bounded.fit(X * scale, sensitive_features=groups).inertia_
     )
+
+
+@pytest.mark.parametrize("kind", ["apart", "binary", "outliers"])
+@pytest.mark.parametrize("seed", range(2))
+def test_auto_is_fair_on_awkward_data(kind, seed):
+    rng = np.random.default_rng(seed)
+    groups = rng.choice(3, 900, p=[0.15, 0.5, 0.35])
+    noise, offsets = rng.normal(size=(900, 3)), rng.normal(size=(3, 3))[groups]
+    X = {
+        "apart": noise + 100 * offsets,
+        "binary": noise + 5 * offsets > 0,
+        "outliers": rng.standard_cauchy((900, 3)),
+    }[kind]
+    model = VariationalFairClustering(6, n_init=4, random_state=seed)
+    table = GroupCounts(
+        model.fit_predict(X, sensitive_features=groups), sensitive_features=groups
+    )
+    assert table.proportional_balance().min() > 0.8
+    assert model.energies_[-1] == pytest.approx(
+        model.inertia_ + model.fairness_weight_ * table.kl_error().sum()
+    )

@@ -7,8 +7,10 @@ from sklearn.preprocessing import StandardScaler
 
 from skfair import metrics
 from skfair.cluster import FairFrechetClustering, FairKMeans
+from skfair.datasets import make_fair_blobs
 from skfair.exceptions import ScoringError
 from skfair.metrics import balance_scorer, ffd_scorer
+from skfair.model_selection import StratifiedByGroupKFold
 
 SCORERS = {
     name: getattr(metrics, name)
@@ -101,3 +103,16 @@ def test_search_on_adult_picks_fairness(real_data, routing):
     grid = {"fairfrechetclustering__fairness_weight": [0, 1]}
     search = GridSearchCV(model, grid, scoring=ffd_scorer, cv=2, refit=False)
     assert search.fit(X, sensitive_features=groups).best_index_ == 1
+
+
+@pytest.mark.parametrize("name", ["balance", "proportional_balance", "kl", "ffd"])
+def test_a_rare_group_does_not_make_the_first_candidate_win(name, routing):
+    X, _, groups = make_fair_blobs(900, group_shift=12, random_state=0)
+    groups[:3] = 2  # one row in each fold, so every candidate has a balance of 0
+    search = GridSearchCV(
+        FairKMeans(4, random_state=0),
+        {"delta": [0.95, 0.05]},
+        scoring=getattr(metrics, f"{name}_scorer"),
+        cv=StratifiedByGroupKFold(3),
+    )
+    assert search.fit(X, sensitive_features=groups).best_params_ == {"delta": 0.05}
