@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from skfair.assignment._costs import Costs, choose, count_table
-from skfair.utils._fingerprint import fingerprints
+from skfair.utils._fingerprint import find_keys, fingerprints
 from skfair.utils._parallel import kernel
 from skfair.utils._rows import Chunk, join
 from skfair.utils._typing import Array
@@ -60,7 +60,7 @@ class Pool:
 
     def _gather(self, prices: Array, quota: int, margin: float | None) -> None:
         """Pool the rows within `margin` of a tie or, if it is None, those that move."""
-        anchor, pooled, shape = self._anchor, self.keys, prices.shape
+        anchor, pooled, shape = self._anchor, np.sort(self.keys), prices.shape
 
         def keep(gaps: Array, cells: Array) -> Array:
             cutoff = cutoffs(gaps, cells, prices.size, quota)
@@ -79,7 +79,7 @@ class Pool:
                 rows = np.flatnonzero(keep(gaps, cells))
                 gaps = gaps[rows]
             keys = fingerprints(chunk.X[rows], chunk.groups[rows])
-            fresh = np.flatnonzero(~np.isin(keys, pooled))
+            fresh = np.flatnonzero(find_keys(pooled, keys) < 0)
             fresh = fresh[keep(gaps[fresh], cells[rows[fresh]])]
             rows, keys, gaps = rows[fresh], keys[fresh], gaps[fresh]
             first, sizes = _merge(keys, chunk.weights[rows])

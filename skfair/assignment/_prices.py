@@ -9,6 +9,7 @@ With bounds ``A @ counts[:, j] <= b`` and multipliers m >= 0, the prices are
 from typing import Any
 
 import numpy as np
+from scipy.optimize import nnls
 
 from skfair.assignment._bounds import Bounds
 from skfair.assignment._costs import Costs
@@ -44,6 +45,12 @@ class PriceSearch:
     def reset(self) -> None:
         """Forget all that was learnt."""
         self.multipliers, self.temperature = np.zeros_like(self.multipliers), 0.0
+
+    def adopt(self, prices: Array) -> None:
+        """Start from the nearest to `prices` that these bounds can give."""
+        if len(self.limit):
+            found = [nnls(self.matrix.T, column)[0] for column in prices.T]
+            self.multipliers = np.stack(found, axis=1)
 
     def penalty(self, counts: Array) -> float:
         """What `counts` add to the cost: nothing, since bounds are not traded off."""

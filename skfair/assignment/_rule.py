@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from skfair.assignment._costs import Costs, choose
-from skfair.utils._fingerprint import fingerprints
+from skfair.utils._fingerprint import find_keys, fingerprints
 from skfair.utils._rows import Chunk
 from skfair.utils._typing import Array
 
@@ -70,8 +70,8 @@ class Rule(NamedTuple):
         if not len(rows):
             return labels, rows, rows
         keys = fingerprints(chunk.X[rows], chunk.groups[rows])
-        entries = np.searchsorted(self.keys, keys).clip(max=len(self.keys) - 1)
-        found = self.keys[entries] == keys
+        entries = find_keys(self.keys, keys)
+        found = entries >= 0
         return labels, rows[found] + chunk.start, entries[found]
 
     def deal(self, entries: Array, before: Array, totals: Array) -> Array:

@@ -33,6 +33,10 @@ class PricedDescent(Descent):
         self.objective, self.search = objective, search
         self._coldest = 0.0
 
+    def adopt_prices(self, prices: Array) -> None:
+        if prices.shape == self.search.prices.shape:  # else they are for other groups
+            self.search.adopt(prices)
+
     def step(self, rows: Rows) -> float:
         objective, search = self.objective, self.search
         costs = objective.costs(rows, self.centers)

@@ -24,11 +24,11 @@ from skfair.cluster._centers import Means, Objective
 from skfair.cluster._sampling import total_cost
 from skfair.exceptions import MissingSensitiveFeaturesWarning
 from skfair.utils._distances import distance_table
-from skfair.utils._frames import naming_text_columns
 from skfair.utils._groups import Groups, read_groups
 from skfair.utils._rows import is_lazy, make_rows, refuse_lazy
 from skfair.utils._sklearn import Interval, check_sample_weight, fit_context
 from skfair.utils._typing import Array, DataLike, Matrix, Seed
+from skfair.utils._values import check_values, naming_text_columns
 
 
 class FairClusterer(
@@ -102,7 +102,6 @@ class FairClusterer(
                     f"n_clusters={self.n_clusters}."
                 )
             check_size(self.n_clusters, len(groups))
-            _check_range(data)
             self._fit(data, groups)
         except BaseException:
             self.__dict__ = before
@@ -205,10 +204,12 @@ class FairClusterer(
                 accept_sparse="csr" if accept_sparse else False,
                 dtype=[np.float64, np.float32],
                 order="C",
+                ensure_all_finite=False,
             )
         if accept_sparse and not X.has_canonical_format:
             X = X.copy()
             X.sum_duplicates()
+        check_values(X, may_vanish=not reset)
         return X
 
     def _store(self, rule: Rule, centers: Array, labels: Array) -> None:
@@ -282,19 +283,6 @@ class FairClusterer(
     def _prices_are_additive(self) -> bool:
         """Whether a new combination of known values has a price."""
         return False
-
-
-def _check_range(X: Matrix) -> None:
-    """Refuse values whose squares would overflow or vanish."""
-    if is_lazy(X):
-        return
-    largest, limits = max(float(X.max()), -float(X.min())), np.finfo(X.dtype)
-    if largest and not limits.tiny**0.4 < largest < limits.max**0.4:
-        fault = "large" if largest > 1 else "small"
-        raise ValueError(
-            f"X's values, up to {largest:.3g}, are too {fault} "
-            f"to square in {X.dtype}. Rescale X."
-        )
 
 
 def _read_groups(features: DataLike, X: DataLike, data: Matrix, **known: Any) -> Groups:

@@ -28,6 +28,7 @@ from skfair.utils._sklearn import Interval, StrOptions
 from skfair.utils._typing import Array, Matrix, Seed
 
 _AUTO = 0.8
+_MANY_GROUPS = 10
 _SMALL_FLOW, _LARGEST_FLOW = 250_000, 16_000_000
 
 
@@ -136,6 +137,8 @@ class FairletClustering(AssignMixin, RestartedClusterer):
         # The rule keeps every cluster in use, as the fairlets did.
         counts = count_table(groups.codes, fit.labels, (len(groups), self.n_clusters))
         sized = replace(bounds, size_min=int(counts.sum(axis=0).min()))
+        if self._guards_pairs(groups) and len(groups) > _MANY_GROUPS:
+            sized = replace(sized, min_balance=0.0)  # implied, and slow for many pairs
         missed = sized.excess(counts).max(axis=1).clip(0)
         room = Room(sized, sized.inequalities.limit + missed, counts)
         search = PriceSearch(sized, self.n_clusters)
@@ -149,7 +152,8 @@ class FairletClustering(AssignMixin, RestartedClusterer):
         balance, totals = self.min_balance, groups.totals
         if isinstance(balance, str):
             balance = _AUTO * totals.min() / totals.max()
-        delta = 1 - _AUTO if self._guards_pairs(groups) else None
+        # Under this delta every pair of groups keeps `_AUTO` of its balance.
+        delta = 1 - _AUTO**0.5 if self._guards_pairs(groups) else None
         classes = Classes.of(groups.labels)
         return Bounds.resolve(classes, totals, min_balance=balance, delta=delta)
 

@@ -3,13 +3,15 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from numbers import Integral, Real
-from typing import ClassVar, TypeVar
+from operator import methodcaller
+from typing import ClassVar, NamedTuple, TypeVar
 
 import numpy as np
 
 from skfair.cluster._base import FairClusterer
 from skfair.cluster._centers import Objective
 from skfair.cluster._sampling import nested_samples, remove_group_offsets, seed_centers
+from skfair.utils._parallel import thread_map
 from skfair.utils._progress import progress_bar
 from skfair.utils._rows import Rows, is_lazy
 from skfair.utils._sklearn import Interval
@@ -17,6 +19,24 @@ from skfair.utils._typing import Array
 
 _GROWTH = 6
 _LARGEST_SAMPLE = 400_000
+# Lighter passes are mostly Python, and threads would only queue for its lock.
+_WORTH_THREADS = 3_000_000
+
+
+class WarmStart(NamedTuple):
+    """The centres and prices of a fit to the same rows."""
+
+    centers: Array
+    prices: Array
+
+    @classmethod
+    def of(cls, fitted: FairClusterer) -> "WarmStart":
+        return cls(fitted.cluster_centers_, fitted._rule["prices"])
+
+    def ahead(self, before: "WarmStart", reach: float) -> "WarmStart":
+        """Go on by `reach` times the way from `before`."""
+        pairs = zip(self, before, strict=True)
+        return WarmStart(*(now + reach * (now - old) for now, old in pairs))
 
 
 class Descent(ABC):
@@ -30,6 +50,9 @@ class Descent(ABC):
     @abstractmethod
     def step(self, rows: Rows) -> float:
         """Assign `rows`, move the centres, and return the cost before the move."""
+
+    def adopt_prices(self, prices: Array) -> None:  # noqa: B027
+        """Start from these prices, if the method has any."""
 
     def run(self, rows: Rows, max_iter: int, tol: float) -> None:
         """Step until the cost changes by less than the fraction `tol`."""
@@ -59,39 +82,42 @@ class RestartedClusterer(FairClusterer):
     n_init: int
     max_iter: int
     tol: float
-    #: Centres to go on from, in place of the starts; a trade-off curve sets them.
-    _warm_centers: Array | None = None
+    #: Where to go on from, in place of the starts; a trade-off curve sets it.
+    _warm_start: WarmStart | None = None
 
     def _search(
         self, rows: Rows, start: Callable[[Array], D], rng: np.random.Generator
     ) -> D:
         """Return the best of `n_init` descents, each made by ``start(centers)``."""
         n_init, max_iter, tol = self.n_init, self.max_iter, self.tol
+        if self._warm_start is not None:
+            descent = start(self._warm_start.centers.astype(np.float64))
+            descent.adopt_prices(self._warm_start.prices)
+            descent.run(rows, max_iter, tol)
+            return descent
         first, *larger = _samples(rows, self.n_clusters, self._objective, rng)
+        sources = remove_group_offsets(first), first
+        seeds = [
+            seed_centers(sources[i % 2], self.n_clusters, self._objective.metric, rng)
+            for i in range(n_init)
+        ]
+        descents = list(map(start, seeds))
         # (rows, how many descents go on, their most steps, their tolerance)
-        heats = [(sample, 1, max_iter, tol) for sample in larger or [first]]
-        if self._warm_centers is not None:
-            descents, heats = [start(self._warm_centers.astype(np.float64))], heats[-1:]
-        else:
-            sources, metric = (
-                (remove_group_offsets(first), first),
-                self._objective.metric,
-            )
-            descents = [
-                start(seed_centers(sources[i % 2], self.n_clusters, metric, rng))
-                for i in range(n_init)
-            ]
-            heats[:0] = [
-                (first, n_init, 6, 30 * tol),
-                (first, -(-n_init // 2), max_iter, 5 * tol),
-                *((sample, -(-n_init // 4), 3, tol) for sample in larger[:1]),
-            ]
+        heats = [
+            (first, n_init, 6, 30 * tol),
+            (first, -(-n_init // 2), max_iter, 5 * tol),
+            *((sample, -(-n_init // 4), 3, tol) for sample in larger[:1]),
+            *((sample, 1, max_iter, tol) for sample in larger or [first]),
+        ]
+        work = len(first) * self.n_clusters * (first.X.shape[1] + 10)
+        is_heavy = work > _WORTH_THREADS
         total = sum(n_kept for _, n_kept, _, _ in heats)
         with progress_bar("Searching", total, self.verbose) as advance:
             for sample, n_kept, most_steps, tolerance in heats:
                 descents = _fittest(descents, n_kept)
-                for descent in descents:
-                    descent.run(sample, min(most_steps, max_iter), tolerance)
+                run = methodcaller("run", sample, min(most_steps, max_iter), tolerance)
+                side_by_side = is_heavy and sample is first
+                for _ in (thread_map if side_by_side else map)(run, descents):
                     advance()
         return descents[0]
 

@@ -85,7 +85,7 @@ class TradeoffDisplay:
         estimator: Any,
         X: DataLike,
         *,
-        sensitive_features: DataLike,
+        sensitive_features: DataLike = None,
         param_name: str,
         param_range: Iterable[Any],
         fairness: Callable[..., float] = balance_score,

@@ -6,11 +6,11 @@ import numpy as np
 from sklearn.utils import check_array
 
 from skfair.utils._columns import check_same_index
-from skfair.utils._frames import naming_text_columns
 from skfair.utils._groups import Groups, read_groups
 from skfair.utils._labels import read_labels
 from skfair.utils._rows import count_codes, is_lazy, refuse_lazy
 from skfair.utils._typing import Array, DataLike, Matrix
+from skfair.utils._values import naming_text_columns
 
 MAX_CELLS = 10_000_000
 

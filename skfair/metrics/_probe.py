@@ -21,6 +21,7 @@ from skfair.utils._sklearn import HasMethods, Interval, validate_params
 from skfair.utils._typing import Array, DataLike, Matrix, Seed
 
 _N_FOLDS = 3
+_N_ROUNDS = 100
 _FEWEST_ROWS = 2 * _N_FOLDS
 # Identical rows that are more than this share of all are a real value, not copies.
 _COMMON = 1 / 40
@@ -121,8 +122,10 @@ def _by_cluster(
     order = np.argsort(cells.codes, kind="stable")
     members = np.split(order, cells.counts.sum(axis=1).cumsum())
     budget = max(max_samples // len(cells.clusters), 100)
+    n_rounds = max(_N_ROUNDS // len(cells.clusters), _N_ROUNDS // 3)
     for cluster, rows in zip(cells.clusters.tolist(), members, strict=False):
-        score = held_out_auc(points, rows, cells.groups.codes[rows], probe, budget, rng)
+        groups = cells.groups.codes[rows]
+        score = held_out_auc(points, rows, groups, probe, budget, rng, n_rounds)
         yield cluster, len(rows), 1.0 if score is None else score
 
 
@@ -133,6 +136,7 @@ def held_out_auc(
     probe: Any,
     budget: int,
     rng: np.random.Generator,
+    n_rounds: int = _N_ROUNDS,
 ) -> float | None:
     """Probe ``X[rows]``, whose groups are `groups`; None if too few rows allow it."""
     sizes = np.bincount(groups)
@@ -146,7 +150,7 @@ def held_out_auc(
     X, groups = X[rows[drawn]], groups[drawn]
     folds = _deal_folds(X, groups, rng)
     if probe is None:
-        probe = _default_probe(X, len(usable), sizes[usable].min(), rng)
+        probe = _default_probe(X, len(usable), sizes[usable].min(), n_rounds, rng)
 
     scores = []
     for fold in range(_N_FOLDS):
@@ -175,12 +179,13 @@ def _deal_folds(X: Matrix, groups: Array, rng: np.random.Generator) -> Array:
 
 
 def _default_probe(
-    X: Matrix, n_groups: int, smallest: int, rng: np.random.Generator
+    X: Matrix, n_groups: int, smallest: int, n_rounds: int, rng: np.random.Generator
 ) -> Any:
     if sparse.issparse(X):
         return make_pipeline(MaxAbsScaler(), LogisticRegression(max_iter=1000))
     # Boosting grows a tree for each of three or more groups, so it takes fewer rounds.
-    n_rounds = 100 if n_groups == 2 else max(150 // n_groups, 10)
+    if n_groups > 2:
+        n_rounds = max(n_rounds * 3 // (2 * n_groups), 10)
     return HistGradientBoostingClassifier(
         learning_rate=min(10 / n_rounds, 0.3),
         max_iter=n_rounds,

@@ -1,17 +1,22 @@
 """What fairness costs, along a range of one parameter."""
 
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 from sklearn.base import clone
 
+from skfair.cluster._restarts import RestartedClusterer, WarmStart
 from skfair.metrics import balance_score
 from skfair.metrics._geometry import kmeans_cost
 from skfair.utils._public import public
 from skfair.utils._typing import Array, DataLike
 from skfair.utils._unwrap import fit_with_groups, last_estimator, unwrap
+
+#: The direction in which each parameter asks for less fairness.
+_LOOSENING = {"delta": 1, "min_balance": -1, "fairness_weight": -1}
+_WORTH_TRYING = 0.01
 
 
 @public("skfair.model_selection")
@@ -35,7 +40,7 @@ class TradeoffCurve:
     param_values: list[Any]
     costs: Array
     fairness: Array
-    estimators: list[Any]
+    estimators: list[Any] = field(repr=False)
     plain_cost: float
     fairness_name: str
 
@@ -71,7 +76,7 @@ def tradeoff_curve(
     estimator: Any,
     X: DataLike,
     *,
-    sensitive_features: DataLike,
+    sensitive_features: DataLike = None,
     param_name: str,
     param_range: Iterable[Any],
     fairness: Callable[..., float] = balance_score,
@@ -80,12 +85,14 @@ def tradeoff_curve(
 
     For `delta`, `min_balance` and `fairness_weight`, a centre-based estimator is fitted
     in full at the strictest value, and goes on from those centres to each looser one.
+    It then goes back from the plain clustering's centres, while that is better.
 
     Parameters
     ----------
     estimator : estimator or Pipeline
     X : array-like of shape (n_samples, n_features)
     sensitive_features : array-like of shape (n_samples,) or (n_samples, n_columns)
+        Not needed with :class:`GroupsFromColumns`.
     param_name : str
     param_range : iterable
     fairness : callable, default=balance_score
@@ -113,44 +120,81 @@ def tradeoff_curve(
     values = [v.item() if isinstance(v, np.generic) else v for v in param_range]
     if not values:
         raise ValueError("param_range is empty.")
-    name = param_name.rpartition("__")[2]
-    sign = {"delta": 1, "min_balance": -1, "fairness_weight": -1}.get(name, 0)
-    if not all(isinstance(value, int | float) for value in values):
-        sign = 0
-    order = np.argsort(sign * np.array(values)) if sign else range(len(values))
 
-    fitted = [clone(estimator).set_params(**{param_name: v}) for v in values]
-    centers = None
-    for position in order:
-        last = last_estimator(fitted[position])
-        last._warm_centers = centers
-        fit_with_groups(fitted[position], X, None, sensitive_features)
-        del last._warm_centers
-        centers = getattr(last, "cluster_centers_", None) if sign else None
+    def fit(value: Any, start: WarmStart | None = None) -> Any:
+        model = clone(estimator).set_params(**{param_name: value})
+        last = last_estimator(model)
+        last._warm_start = start
+        fit_with_groups(model, X, None, sensitive_features)
+        del last._warm_start
+        return model
 
-    points = unwrap(fitted[0], X, sensitive_features).X
-    finals = [last_estimator(model) for model in fitted]
-    costs = np.array([_cost(final, points) for final in finals])
-    # One group makes every bound on shares hold, and every penalty vanish.
-    plain = clone(finals[costs.argmin()])
-    plain.set_params(
-        **dict.fromkeys({"bounds", "proportions"} & set(plain.get_params()))
-    )
-    fit_with_groups(plain, points, None, np.zeros(points.shape[0], int))
+    path = _from_strictest(estimator, param_name, values)
+    fitted = _follow(fit, values, path) if path else list(map(fit, values))
+    _, points, groups = unwrap(fitted[0], X, sensitive_features)
+    costs = np.array([_cost(model, points) for model in fitted])
+    plain = _fit_plain(last_estimator(fitted[costs.argmin()]), points)
+
+    # Loose bounds may allow other clusters altogether, such as one for the outliers.
+    if path and costs[path[-1]] > (1 + _WORTH_TRYING) * plain.inertia_:
+        best = plain
+        for position in reversed(path):
+            trial = fit(values[position], WarmStart.of(best))
+            best = last_estimator(trial)
+            if _energy(best) >= _energy(last_estimator(fitted[position])):
+                break
+            fitted[position], costs[position] = trial, best.inertia_
+
+    labelings = (last_estimator(model).labels_ for model in fitted)
     return TradeoffCurve(
         param_name,
         values,
         costs,
-        np.array(
-            [fairness(f.labels_, sensitive_features=sensitive_features) for f in finals]
-        ),
+        np.array([fairness(one, sensitive_features=groups) for one in labelings]),
         fitted,
         min(_cost(plain, points), costs.min()),
         getattr(fairness, "__name__", "fairness"),
     )
 
 
+def _from_strictest(estimator: Any, param_name: str, values: list[Any]) -> list[int]:
+    """The order in which to go through `values` warm; empty if there is none."""
+    sign = _LOOSENING.get(param_name.rpartition("__")[2])
+    is_numeric = all(isinstance(value, int | float) for value in values)
+    goes_on = isinstance(last_estimator(estimator), RestartedClusterer)
+    if not (sign and is_numeric and goes_on):
+        return []
+    return sorted(range(len(values)), key=lambda position: sign * values[position])
+
+
+def _follow(fit: Callable[..., Any], values: list[Any], path: list[int]) -> list[Any]:
+    """Fit along `path`, starting each fit where the last two point."""
+    fitted: dict[int, Any] = {}
+    trail: list[tuple[float, WarmStart]] = []
+    for position in path:
+        value, start = values[position], trail[-1][1] if trail else None
+        if len(trail) > 1 and trail[-1][0] != trail[-2][0]:
+            (first, before), (second, now) = trail[-2:]
+            start = now.ahead(before, min((value - second) / (second - first), 2))
+        fitted[position] = fit(value, start)
+        trail.append((value, WarmStart.of(last_estimator(fitted[position]))))
+    return [fitted[position] for position in range(len(values))]
+
+
+def _fit_plain(estimator: Any, X: DataLike) -> Any:
+    """Fit with one group, for which all bounds on shares hold and penalties vanish."""
+    by_name = {"bounds", "proportions"} & set(estimator.get_params())
+    plain = clone(estimator).set_params(**dict.fromkeys(by_name))
+    return fit_with_groups(plain, X, None, np.zeros(X.shape[0], int))
+
+
+def _energy(estimator: Any) -> float:
+    """What the estimator minimises: its cost, and its penalty if it has one."""
+    return float(getattr(estimator, "energies_", [estimator.inertia_])[-1])
+
+
 def _cost(estimator: Any, X: DataLike) -> float:
+    estimator = last_estimator(estimator)
     if hasattr(estimator, "inertia_"):
         return float(estimator.inertia_)
     return kmeans_cost(X, estimator.labels_)

@@ -22,10 +22,12 @@ def distances(X: Matrix, centers: Array, metric: str = "sqeuclidean") -> Array:
     """
     if sparse.issparse(X):
         out = _sparse_squares(X, centers)
-    else:
-        out = np.zeros((len(centers), len(X)), X.dtype)
-        _add_distances(X, centers.astype(X.dtype), metric == "manhattan", out)
-    return np.sqrt(out, out=out) if metric == "euclidean" else out
+        return np.sqrt(out, out=out) if metric == "euclidean" else out
+    out = np.zeros((len(centers), len(X)), X.dtype)
+    _add_distances(
+        X, centers.astype(X.dtype), metric == "manhattan", metric == "euclidean", out
+    )
+    return out
 
 
 def distance_table(X: Matrix, centers: Array, metric: str) -> Array:
@@ -51,7 +53,9 @@ def _sparse_squares(X: Matrix, centers: Array) -> Array:
 
 
 @kernel
-def _add_distances(X: Array, centers: Array, manhattan: bool, out: Array) -> None:
+def _add_distances(
+    X: Array, centers: Array, manhattan: bool, root: bool, out: Array
+) -> None:
     n_rows, n_features = X.shape
     tile = np.zeros((4, _TILE), X.dtype)
     point = np.zeros(4, X.dtype)
@@ -84,3 +88,6 @@ def _add_distances(X: Array, centers: Array, manhattan: bool, out: Array) -> Non
                     for i in range(size):
                         a, b, c, d = x0[i] - c0, x1[i] - c1, x2[i] - c2, x3[i] - c3
                         total[i] = total[i] + a * a + b * b + c * c + d * d
+                if root and first + 4 >= n_features:  # while the sums are in the cache
+                    for i in range(size):
+                        total[i] = np.sqrt(total[i])

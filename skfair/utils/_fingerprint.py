@@ -20,6 +20,14 @@ def fingerprints(X: Matrix, groups: Array) -> Array:
     return keys
 
 
+def find_keys(known: Array, keys: Array) -> Array:
+    """Return where each key first stands in the sorted `known`, or -1."""
+    if not len(known):
+        return np.full(len(keys), -1)
+    places = np.searchsorted(known, keys).clip(max=len(known) - 1)
+    return np.where(known[places] == keys, places, -1)
+
+
 def _bits(values: Array) -> Array:
     # Adding zero turns -0.0 into 0.0.
     return np.add(values, 0.0, dtype=np.float64, order="C").view(np.uint64)
