@@ -5,6 +5,9 @@ OLDEST_SCIKIT_LEARN := 1.8.0
 OLDEST_TESTS := (checks and not objective and not delta and not Adversarial) \
 	or pipeline or (scorers and not adult) or model_selection
 
+# pip compiles nothing ahead, so what is imported must be cached when it is.
+unexport PYTHONDONTWRITEBYTECODE
+
 .PHONY: demo test lint docs test-oldest test-install
 
 demo: .venv-demo/ready

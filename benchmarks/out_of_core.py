@@ -2,7 +2,6 @@
 
 import tempfile
 import threading
-import time
 from pathlib import Path
 
 import dask.dataframe as dd
@@ -11,28 +10,23 @@ import pandas as pd
 import psutil
 from distributed import Client, LocalCluster
 
-from benchmarks.harness import markdown, peak_megabytes
+from benchmarks.harness import markdown, seconds, seconds_and_megabytes
 from skfair.cluster import FairKMeans
 from skfair.metrics import proportional_balance_score
 
-N_FILES, N_ROWS, N_COLUMNS = 52, 100_000, 40
-WORKER_MEGABYTES = 800
+N_FILES, N_ROWS, N_COLUMNS = 66, 100_000, 40
+WORKER_MEGABYTES = 1000
 
 
 def write_files(folder: Path) -> None:
     """One group in each file, as in data that is sorted by group."""
     rng = np.random.default_rng(0)
-    centers, shifts = (
-        rng.normal(0, 1, (10, N_COLUMNS)),
-        rng.normal(0, 0.5, (2, N_COLUMNS)),
-    )
+    centers = rng.normal(0, 0.5, (10, N_COLUMNS))
+    shifts = rng.normal(0, 0.5, (2, N_COLUMNS))
     for number in range(N_FILES):
         group = int(number >= N_FILES / 3)
-        X = (
-            rng.normal(size=(N_ROWS, N_COLUMNS))
-            + centers[rng.integers(10, size=N_ROWS)]
-            + shifts[group]
-        )
+        X = rng.normal(shifts[group], size=(N_ROWS, N_COLUMNS))
+        X += centers[rng.integers(10, size=N_ROWS)]
         frame = pd.DataFrame(X).add_prefix("x").assign(group=group)
         frame.to_parquet(
             folder / f"{number:03}.parquet", compression=None, use_dictionary=False
@@ -40,19 +34,22 @@ def write_files(folder: Path) -> None:
 
 
 def fit(frame: dd.DataFrame, title: str) -> dict:
-    start, groups = time.perf_counter(), frame["group"]
-    model = FairKMeans(10, delta=0.02, random_state=0).fit(
-        frame.drop(columns="group"), sensitive_features=groups
+    X, groups = frame.drop(columns="group"), frame["group"]
+    model = FairKMeans(10, delta=0.02, random_state=0)
+    time, megabytes = seconds_and_megabytes(
+        lambda: model.fit(X, sensitive_features=groups)
     )
     return {
         "run": title,
-        "seconds": time.perf_counter() - start,
+        "seconds": time,
+        "one pass": seconds(lambda: model.score(X)),
+        "driver MB": megabytes,
         "cost": model.inertia_,
+        "largest price": np.abs(model.prices_).max(),
         "max_violation_": model.max_violation_,
         "proportional balance": proportional_balance_score(
             model.labels_, sensitive_features=groups
         ),
-        "driver MB": peak_megabytes(),
     }
 
 
@@ -60,6 +57,7 @@ def main() -> None:
     options = {
         "threads_per_worker": 1,
         "memory_limit": f"{WORKER_MEGABYTES}MB",
+        "dashboard_address": None,
         "host": "127.0.0.1",
     }
     with (

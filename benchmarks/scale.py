@@ -147,7 +147,7 @@ def methods(n_rows: int) -> list[dict]:
             fitted = new = {}
         model.set_params(random_state=0).fit(X[:5000], **fitted)
         slow = name in list(estimators)[-3:]
-        repeats = 200 if n_rows == 1 else 1 if slow else 3
+        repeats = 200 if n_rows == 1 else 1 if slow else 9
         calls = {"predict": partial(model.predict, **new), "transform": model.transform}
         if name.startswith("FairKM") and n_rows > 1:
             calls["assign"] = partial(model.assign, **new)
@@ -241,18 +241,26 @@ def growth() -> list[dict]:
 
 
 def threads() -> list[dict]:
+    """Median seconds on one thread and on two, taken in turns."""
     X, groups = LARGE[2].data()
     warm_up(LARGE[2])
-    model, rows, first = cluster.FairKMeans(20, delta=0.05, random_state=0), [], None
-    for n_threads in 1, 2:
-        with threadpool_limits(n_threads):
-            time = seconds(partial(model.fit, X, sensitive_features=groups), 3)
-        first = model.labels_ if first is None else first
+    fair = cluster.FairKMeans(20, delta=0.05, random_state=0)
+    plain = KMeans(20, max_iter=20, random_state=0)
+    rows = []
+    for model, given in (fair, {"sensitive_features": groups}), (plain, {}):
+        times, labels = {1: [], 2: []}, {}
+        for n_threads in [1, 2] * 7:
+            with threadpool_limits(n_threads):
+                times[n_threads].append(seconds(partial(model.fit, X, **given)))
+            labels[n_threads] = model.labels_
+        one, two = map(np.median, times.values())
         rows.append(
             {
-                "threads": n_threads,
-                "seconds": time,
-                "labels that differ": int((first != model.labels_).sum()),
+                "estimator": type(model).__name__,
+                "one thread": one,
+                "two": two,
+                "speed-up": one / two,
+                "labels that differ": int((labels[1] != labels[2]).sum()),
             }
         )
     return rows
@@ -269,14 +277,16 @@ FairKMeans(3, random_state=0).fit(X, sensitive_features=X[:, 0] > 0)
 print(time.perf_counter() - start)
 """
     with tempfile.TemporaryDirectory() as cache:
-        run = partial(
-            subprocess.check_output,
-            [sys.executable, "-c", script],
-            env=os.environ | {"NUMBA_CACHE_DIR": cache},
+        # Bytecode is cached too, as it is after an ordinary install.
+        env = os.environ | {"NUMBA_CACHE_DIR": cache, "PYTHONDONTWRITEBYTECODE": ""}
+        first, *later = (
+            float(subprocess.check_output([sys.executable, "-c", script], env=env))
+            for _ in range(6)
         )
-        return [
-            {"process": name, "seconds": float(run())} for name in ("first", "later")
-        ]
+    return [
+        {"process": "first", "seconds": first},
+        {"process": "later, median of five", "seconds": np.median(later)},
+    ]
 
 
 def plot(rows: list[dict]) -> None:

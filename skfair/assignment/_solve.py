@@ -18,6 +18,8 @@ from skfair.utils._rows import Chunk
 from skfair.utils._typing import Array
 
 _SAMPLED_ROWS = 2000
+# The pool is a few times this, and on Dask it must fit in the driver.
+_MOST_SPLIT = 100_000
 
 
 class Solution(NamedTuple):
@@ -103,7 +105,7 @@ def _nearest(costs: Costs, prices: Array) -> tuple[Array, float]:
 def _approach(costs: Costs, search: PriceSearch) -> Pool:
     """Cool the prices on all rows and then on the close calls, which are returned."""
     few = 150 + 3 * search.prices.size
-    n_split = max(few, len(costs.rows) // 150)
+    n_split = max(few, min(len(costs.rows) // 150, _MOST_SPLIT))
     if not (search.temperature and search.cool(costs, search.temperature, n_split)):
         # Prices from other centres can be a worse start than none.
         search.reset()

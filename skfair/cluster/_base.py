@@ -145,7 +145,7 @@ class FairClusterer(
         measure = partial(distance_table, centers=self.cluster_centers_, metric=metric)
         if not is_lazy(points):
             return measure(points)
-        from skfair.utils._dask import transform_lazily
+        from skfair.lazy._partitions import transform_lazily
 
         return transform_lazily(points, measure, len(self.cluster_centers_))
 
@@ -185,7 +185,7 @@ class FairClusterer(
 
     def _validate(self, X: DataLike, *, reset: bool) -> Matrix:
         if self._takes_dask and is_lazy(X):
-            from skfair.utils._dask import LazyMatrix
+            from skfair.lazy._partitions import LazyMatrix
 
             validate_data(
                 self,
@@ -289,7 +289,7 @@ def _read_groups(features: DataLike, X: DataLike, data: Matrix, **known: Any) ->
     """Read the groups of `X`, which has been validated as `data`."""
     if not is_lazy(data):
         return read_groups(features, X, **known)
-    from skfair.utils._dask import read_lazy_groups
+    from skfair.lazy._groups import read_lazy_groups
 
     return read_lazy_groups(features, data, **known)
 

@@ -22,7 +22,9 @@ from skfair.utils._typing import Array, DataLike, Matrix, Seed
 
 
 def _has_bounds(estimator: FairClusterer) -> bool:
-    return estimator._rule_uses_groups
+    if not estimator._rule_uses_groups:
+        raise AttributeError("assign holds a batch to bounds, and delta is not set.")
+    return True
 
 
 class AssignMixin(FairClusterer):
@@ -94,6 +96,7 @@ class BoundedClusterer(AssignMixin, RestartedClusterer):
         bounds = self._resolve_bounds(groups)
         room = require_room(bounds, self.n_clusters)
         rows = make_rows(X, groups.codes, len(groups), width=self.n_clusters)
+        rows.totals = groups.totals.astype(float)  # on Dask, counting is a pass
 
         def start(centers: Array) -> PricedDescent:
             search = PriceSearch(room.bounds, self.n_clusters)

@@ -28,7 +28,8 @@ def read_cells(labels: DataLike, features: DataLike, X: DataLike = None) -> Cell
     """Check the three against each other, and count the cells."""
     lazy = [data for data in (X, labels, features) if is_lazy(data)]
     if lazy and (X is None or is_lazy(X)) and features is not None:
-        from skfair.utils._dask import Partitions, read_lazy_groups, read_lazy_labels
+        from skfair.lazy._groups import read_lazy_groups, read_lazy_labels
+        from skfair.lazy._partitions import Partitions
 
         parts = X if X is not None else Partitions(lazy[0])
         groups = read_lazy_groups(features, parts)

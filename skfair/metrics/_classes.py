@@ -9,9 +9,11 @@ from skfair.metrics._counts import GroupCounts
 from skfair.utils._columns import check_same_index
 from skfair.utils._groups import read_groups
 from skfair.utils._labels import read_labels
+from skfair.utils._public import public
 from skfair.utils._typing import Array, DataLike
 
 
+@public("skfair.metrics")
 def matched_accuracy_score(y_true: DataLike, labels: DataLike) -> float:
     """The share of rows that are right under the best matching of clusters to classes.
 
@@ -30,6 +32,7 @@ def matched_accuracy_score(y_true: DataLike, labels: DataLike) -> float:
     return float(_match(y_true, labels)[1].mean())
 
 
+@public("skfair.metrics")
 def accuracy_gap(
     y_true: DataLike, labels: DataLike, *, sensitive_features: DataLike
 ) -> float:
@@ -41,6 +44,7 @@ def accuracy_gap(
     return float(np.ptp(hits.sum(axis=1) / counts.sum(axis=1)))
 
 
+@public("skfair.metrics")
 def demographic_parity_difference(
     y_true: DataLike, labels: DataLike, *, sensitive_features: DataLike
 ) -> float:
@@ -53,6 +57,7 @@ def demographic_parity_difference(
     return float(np.ptp(table.counts / table.totals, axis=1).max())
 
 
+@public("skfair.metrics")
 def equalized_odds_difference(
     y_true: DataLike, labels: DataLike, *, sensitive_features: DataLike
 ) -> float:

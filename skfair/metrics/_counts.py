@@ -107,6 +107,7 @@ class GroupCounts:
         )
 
 
+@public("skfair.metrics")
 def balance_score(labels: DataLike, *, sensitive_features: DataLike) -> float:
     """The least, over clusters, of the smallest group count over the largest.
 
@@ -130,6 +131,7 @@ def balance_score(labels: DataLike, *, sensitive_features: DataLike) -> float:
     return float(table.balance().min())
 
 
+@public("skfair.metrics")
 def proportional_balance_score(
     labels: DataLike, *, sensitive_features: DataLike
 ) -> float:
@@ -143,6 +145,7 @@ def proportional_balance_score(
     return float(table.proportional_balance().min())
 
 
+@public("skfair.metrics")
 def kl_fairness_error(labels: DataLike, *, sensitive_features: DataLike) -> float:
     """The sum over clusters of KL(population's shares || cluster's shares).
 
@@ -153,6 +156,7 @@ def kl_fairness_error(labels: DataLike, *, sensitive_features: DataLike) -> floa
     return float(table.kl_error().sum())
 
 
+@public("skfair.metrics")
 def mnce_score(labels: DataLike, *, sensitive_features: DataLike) -> float:
     """The least entropy of a cluster's groups, over the entropy of the population's.
 
@@ -164,6 +168,7 @@ def mnce_score(labels: DataLike, *, sensitive_features: DataLike) -> float:
     return float(table.normalized_entropy().min())
 
 
+@public("skfair.metrics")
 def max_violation(
     labels: DataLike, *, sensitive_features: DataLike, **bounds: Any
 ) -> float:

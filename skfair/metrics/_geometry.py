@@ -5,9 +5,11 @@ from typing import Any
 import numpy as np
 
 from skfair.metrics._moments import GroupMoments
+from skfair.utils._public import public
 from skfair.utils._typing import DataLike
 
 
+@public("skfair.metrics")
 def fair_frechet_distance(
     X: DataLike,
     labels: DataLike,
@@ -61,6 +63,7 @@ def fair_frechet_distance(
     return float(by_cluster.max())
 
 
+@public("skfair.metrics")
 def ffd_lower_bound(
     X: DataLike,
     labels: DataLike,
@@ -82,6 +85,7 @@ def ffd_lower_bound(
     return float(by_cluster.max())
 
 
+@public("skfair.metrics")
 def frechet_distance(
     X: DataLike,
     labels: DataLike,
@@ -107,6 +111,7 @@ def frechet_distance(
     return float(moments.frechet_distance(squared=squared, normalize=normalize).max())
 
 
+@public("skfair.metrics")
 def group_costs(
     X: DataLike, labels: DataLike, *, sensitive_features: DataLike
 ) -> dict[Any, float]:
@@ -125,6 +130,7 @@ def group_costs(
     return moments.group_costs()
 
 
+@public("skfair.metrics")
 def worst_group_cost(
     X: DataLike, labels: DataLike, *, sensitive_features: DataLike
 ) -> float:

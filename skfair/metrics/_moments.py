@@ -54,7 +54,7 @@ class GroupMoments:
         self, X: DataLike, labels: DataLike, *, sensitive_features: DataLike
     ) -> None:
         if is_lazy(X):
-            from skfair.utils._dask import LazyMatrix
+            from skfair.lazy._partitions import LazyMatrix
 
             X = points = LazyMatrix(X)
         else:

@@ -16,6 +16,7 @@ from sklearn.preprocessing import MaxAbsScaler
 from skfair.metrics._cells import read_cells, read_points
 from skfair.utils._fingerprint import fingerprints
 from skfair.utils._groups import read_groups
+from skfair.utils._public import public
 from skfair.utils._random import draw_seed, make_rng
 from skfair.utils._sklearn import HasMethods, Interval, validate_params
 from skfair.utils._typing import Array, DataLike, Matrix, Seed
@@ -36,6 +37,7 @@ _check_parameters = validate_params(
 )
 
 
+@public("skfair.metrics")
 @_check_parameters
 def identifiability_score(
     X: DataLike,
@@ -91,6 +93,7 @@ def identifiability_score(
     return score
 
 
+@public("skfair.metrics")
 @_check_parameters
 def identifiability_by_cluster(
     X: DataLike,

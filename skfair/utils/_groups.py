@@ -37,11 +37,14 @@ class Groups:
         The groups; tuples when there are several columns.
     columns : tuple
         The names of the columns, or their positions when they have none.
+    counted : ndarray of shape (n_groups,), optional
+        `totals`, where they are known and counting would take a pass.
     """
 
     codes: Array
     labels: Array
     columns: tuple[Any, ...] = (0,)
+    counted: Array | None = None
 
     @classmethod
     def single(cls, n_samples: int) -> "Groups":
@@ -51,6 +54,8 @@ class Groups:
     @cached_property
     def totals(self) -> Array:
         """The number of rows in each group."""
+        if self.counted is not None:
+            return self.counted
         return count_codes(self.codes, len(self.labels))
 
     def __len__(self) -> int:
@@ -106,12 +111,13 @@ def encode_groups(features: DataLike, X: DataLike, order: Sequence[Any] = ()) ->
 
 def merge_groups(
     parts: Sequence[tuple[Array, Array, tuple[Any, ...]]],
-) -> tuple[Array, tuple[Any, ...]]:
+) -> tuple[Array, tuple[Any, ...], Array]:
     """Merge and check the labels, counts and columns of several partitions."""
     found = object_array([label for labels, _, _ in parts for label in labels.tolist()])
-    labels, columns = encode_groups(found, found).labels, parts[0][2]
-    _check_new(labels, columns, sum(counts.sum() for _, counts, _ in parts))
-    return labels, columns
+    merged, columns = encode_groups(found, found), parts[0][2]
+    counts = np.concatenate([counts for _, counts, _ in parts])
+    _check_new(merged.labels, columns, counts.sum())
+    return merged.labels, columns, np.bincount(merged.codes, counts).astype(np.int64)
 
 
 def _titles(columns: Collection[Any]) -> list[str]:

@@ -7,7 +7,7 @@ T = TypeVar("T")
 
 
 def public(module: str) -> Callable[[T], T]:
-    """Declare the public module of a class, which is the path that pickle stores."""
+    """Declare the public module of a class or function: the path that pickle stores."""
 
     def relocate(obj: T) -> T:
         obj.__module__ = module

@@ -139,7 +139,7 @@ def make_rows(X: Matrix, groups: Array, n_groups: int, *, width: int) -> Rows:
     """Return `Rows` in memory or on Dask, as `X` is."""
     if not is_lazy(X):
         return Rows(X, groups, n_groups, width=width)
-    from skfair.utils._dask import LazyRows
+    from skfair.lazy._rows import LazyRows
 
     return LazyRows(X, groups, n_groups, width=width)
 
@@ -148,7 +148,7 @@ def count_codes(codes: Array, n_codes: int) -> Array:
     """Count each of the codes, which may be lazy."""
     if not is_lazy(codes):
         return np.bincount(codes, minlength=n_codes)
-    from skfair.utils._dask import count_lazily
+    from skfair.lazy._groups import count_lazily
 
     return count_lazily(codes, n_codes)
 

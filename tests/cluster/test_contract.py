@@ -1,7 +1,6 @@
 """What every estimator promises."""
 
 import pickle
-import pickletools
 import random
 import subprocess
 import sys
@@ -25,6 +24,7 @@ from skfair.datasets import make_fair_blobs
 from skfair.exceptions import MissingSensitiveFeaturesWarning
 from skfair.metrics import proportional_balance_score
 from tests.estimators import ALL, CENTER_BASED, DEFAULTS, is_deep, name
+from tests.pickles import modules_named
 
 every = pytest.mark.parametrize("estimator", ALL, ids=name)
 each_kind = pytest.mark.parametrize("estimator", DEFAULTS, ids=name)
@@ -94,10 +94,7 @@ def test_fitted_state(estimator, blobs):
     assert model.score(X) < 0
 
     stored = pickle.dumps(model)
-    words = [word for _, word, _ in pickletools.genops(stored) if isinstance(word, str)]
-    assert {word for word in words if word.startswith(("skfair", "torch"))} == {
-        "skfair.cluster"
-    }
+    assert modules_named(stored) == {"skfair.cluster"}
     assert_array_equal(
         pickle.loads(stored).predict(X, sensitive_features=groups), labels
     )

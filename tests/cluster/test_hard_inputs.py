@@ -82,6 +82,8 @@ def test_unusable_values_are_named(estimator):
         fit(estimator, np.where(_X > 2, np.nan, _X), _GROUPS)
     with pytest.raises(ValueError, match="too large"):
         fit(estimator, _X * 1e200, _GROUPS)
+    with pytest.raises(ValueError, match="too large"):
+        fit(estimator, _X, _GROUPS).predict(_X * 1e200, sensitive_features=_GROUPS)
     with pytest.raises(ValueError, match="n_samples=2 should be >= n_clusters=3"):
         fit(estimator, _X[:2], [0, 1])
 

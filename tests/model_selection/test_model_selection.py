@@ -10,6 +10,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 from skfair.cluster import FairKMeans, VariationalFairClustering
+from skfair.datasets import make_fair_blobs
 from skfair.metrics import balance_score, balance_scorer
 from skfair.model_selection import (
     BestFairEnough,
@@ -98,3 +99,18 @@ def test_tradeoff_curve(blobs, estimator, name, values):
     assert curve.cheapest_with(curve.fairness[1]).get_params()[name] == values[1]
     with pytest.raises(ValueError, match="the fairest has"):
         curve.cheapest_with(0.9)
+
+
+def test_tradeoff_curve_finds_the_clusters_that_loose_bounds_allow():
+    # The 3 far rows can have a cluster only if it may be nearly all of one group.
+    X, _, groups = make_fair_blobs(600, groups=[49, 49, 2], random_state=0)
+    X[np.flatnonzero(groups == 0)[:3]] += 40
+    frame = pd.DataFrame(X, columns=["x", "y"]).assign(group=groups)
+    model = GroupsFromColumns(FairKMeans(4, random_state=0), "group")
+    deltas = [0.02, 0.3, 0.99]
+    curve = tradeoff_curve(
+        model, frame, param_name="estimator__delta", param_range=deltas
+    )
+    for delta, cost in zip(deltas, curve.costs, strict=True):
+        model.set_params(estimator__delta=delta).fit(frame)
+        assert cost <= 1.01 * model.estimator_.inertia_

@@ -1,0 +1,1 @@
+"""Dask collections as rows and groups. Imported only when one is passed."""
