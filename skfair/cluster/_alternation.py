@@ -31,6 +31,7 @@ class PricedDescent(Descent):
     ) -> None:
         super().__init__(centers)
         self.objective, self.search = objective, search
+        # Where prices would not settle any colder; each step tries half of it.
         self._coldest = 0.0
 
     def adopt_prices(self, prices: Array) -> None:
@@ -41,8 +42,8 @@ class PricedDescent(Descent):
         objective, search = self.objective, self.search
         costs = objective.costs(rows, self.centers)
         self._coldest /= 2
-        temperature = _WARMTH * closest_pair(self.centers, objective.metric)
-        temperature = max(temperature, self._coldest)
+        before = _isolation(self.centers, objective.metric)
+        temperature = max(_WARMTH * float(before.min()), self._coldest)
         for attempt in range(6):
             if attempt == 4:  # the prices suit the old centres, and lead nowhere now
                 search.reset()
@@ -67,11 +68,10 @@ class PricedDescent(Descent):
             search.step(state)  # unchecked, so taken only when it is short
         move = objective.update(self.centers, state.summary) - self.centers
         stretch = objective.stretch if cost < self.cost < np.inf else 1.0
-        before = _isolation(self.centers, objective.metric)
         self.centers = self.centers + stretch * move
         # A far cluster's prices are about its distance from the rest. Left behind, they
         # would empty it or swallow a group, and take many passes to recover.
-        far = before > _FAR * np.median(before)
+        far = before > _FAR * _middle(before)
         if far.any():
             growth = np.ones(len(far))
             growth[far] = _isolation(self.centers, objective.metric)[far] / before[far]
@@ -80,17 +80,16 @@ class PricedDescent(Descent):
 
 
 def _isolation(centers: Array, metric: str) -> Array:
-    """The cost from each centre to the nearest other."""
+    """The cost from each centre to the nearest distinct one; 1 if all coincide."""
     apart = distances(centers, centers, metric)
-    np.fill_diagonal(apart, np.inf)
-    return apart.min(axis=1)
+    apart[apart <= 1e-12 * _middle(apart)] = np.inf
+    nearest = apart.min(axis=1)
+    return np.where(nearest < np.inf, nearest, 1.0)
 
 
-def closest_pair(centers: Array, metric: str) -> float:
-    """The cost between the two closest distinct centres; 1 if all coincide."""
-    apart = distances(centers, centers, metric)
-    apart = apart[apart > 1e-12 * np.median(apart)]
-    return float(apart.min()) if len(apart) else 1.0
+def _middle(values: Array) -> float:
+    """The lower median; on small data ``np.median`` is a tenth of a step's time."""
+    return float(np.sort(values, axis=None)[(values.size - 1) // 2])
 
 
 class Clustering(NamedTuple):
@@ -111,7 +110,7 @@ def assign_exactly(
     # Rounded as they will be stored, so that predict repeats these labels.
     centers = centers.astype(rows.X.dtype).astype(np.float64)
     costs = objective.costs(rows, centers)
-    search.temperature = _WARMTH * closest_pair(centers, objective.metric)
+    search.temperature = _WARMTH * float(_isolation(centers, objective.metric).min())
     solution = solver(costs, search)
     labels = solution.rule.label(costs)
     labelled = rows.regroup(labels, len(centers))
