@@ -18,6 +18,7 @@ from skfair.utils._sklearn import Interval
 from skfair.utils._typing import Array
 
 _GROWTH = 6
+_PATIENCE = 10
 _LARGEST_SAMPLE = 400_000
 # Lighter passes are mostly Python, and threads would only queue for its lock.
 _WORTH_THREADS = 3_000_000
@@ -55,14 +56,18 @@ class Descent(ABC):
         """Start from these prices, if the method has any."""
 
     def run(self, rows: Rows, max_iter: int, tol: float) -> None:
-        """Step until the cost changes by less than the fraction `tol`."""
-        self.cost = np.inf
+        """Step until the cost changes by less than the fraction `tol`, or circles."""
+        self.cost = least = np.inf
+        least_at = 0
         for self.n_iter in range(1, max_iter + 1):
             cost = self.step(rows)
             if cost == np.inf:  # the step failed, and left the centres as they were
                 break
             before, self.cost = self.cost, cost
-            if abs(before - cost) <= tol * abs(cost):
+            if cost + tol * abs(cost) < least:
+                least, least_at = cost, self.n_iter
+            is_circling = self.n_iter - least_at >= _PATIENCE
+            if is_circling or abs(before - cost) <= tol * abs(cost):
                 break
 
 
