@@ -9,7 +9,7 @@ import numpy as np
 from scipy import sparse
 
 from skfair.utils._parallel import kernel
-from skfair.utils._rows import Rows
+from skfair.utils._rows import Chunk, Rows
 from skfair.utils._typing import Array, Matrix
 
 _TILE = 248
@@ -34,8 +34,12 @@ def distance_table(X: Matrix, centers: Array, metric: str) -> Array:
     """Return all (n_samples, n_centers) distances."""
     out = np.empty((X.shape[0], len(centers)), X.dtype)
     rows = Rows(X, np.zeros(X.shape[0], np.int32), 1, width=len(centers))
-    for start, block in rows.map(lambda c: (c.start, distances(c.X, centers, metric))):
-        out[start : start + block.shape[1]] = block.T
+
+    def fill(chunk: Chunk) -> None:
+        block = distances(chunk.X, centers, metric)
+        out[chunk.start : chunk.start + block.shape[1]] = block.T
+
+    list(rows.map(fill))
     return out
 
 
