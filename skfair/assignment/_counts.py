@@ -7,7 +7,7 @@ import numpy as np
 from scipy import sparse
 
 from skfair.assignment._bounds import NOISE
-from skfair.assignment._highs import add_columns, add_rows, new_model, per_cluster
+from skfair.assignment._highs import add_columns, add_rows, new_model, per_cluster, run
 from skfair.utils._parallel import kernel
 from skfair.utils._typing import Array
 
@@ -92,7 +92,7 @@ def solve_counts(target: Array, matrix: Array, limit: Array) -> Array | None:
     add_rows(model, per_cluster(matrix, n_clusters), -np.inf, limit.repeat(n_clusters))
     cell = sparse.eye_array(n_cells)
     add_rows(model, sparse.hstack([cell, -cell]), -np.inf, target.ravel())
-    model.run()
+    run(model)
     solution = model.getSolution()
     if not solution.value_valid:
         return None

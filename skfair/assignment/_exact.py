@@ -12,7 +12,7 @@ import numpy as np
 from scipy import sparse
 
 from skfair.assignment._costs import count_table
-from skfair.assignment._highs import add_columns, add_rows, new_model, per_cluster
+from skfair.assignment._highs import add_columns, add_rows, new_model, per_cluster, run
 from skfair.assignment._pool import Pool, cutoffs
 from skfair.assignment._prices import PriceSearch
 from skfair.utils._typing import Array
@@ -115,10 +115,10 @@ class MoveProgram:
         self._unit = max(self._unit, np.abs(self._costs).max() / _COST_RANGE)
         columns = np.arange(len(self._costs))
         model.changeColsCost(len(columns), columns, self._costs / self._unit)
-        model.run()
+        run(model)
         if model.getModelStatus() != highspy.HighsModelStatus.kOptimal:
             model.clearSolver()  # a warm basis can be too ill-conditioned to finish
-            model.run()
+            run(model)
         if model.getModelStatus() != highspy.HighsModelStatus.kOptimal:
             raise FloatingPointError(
                 "The costs span too many orders of magnitude to be solved exactly. "

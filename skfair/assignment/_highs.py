@@ -1,5 +1,7 @@
 """The few calls into HiGHS that the small linear and integer programs share."""
 
+from concurrent.futures import ThreadPoolExecutor
+
 import highspy
 import numpy as np
 from scipy import sparse
@@ -10,9 +12,19 @@ from skfair.utils._typing import Array, Matrix
 def new_model(**options: float | str) -> highspy.Highs:
     """Return an empty, silent model."""
     model = highspy.Highs()
-    for name, value in {"output_flag": False, **options}.items():
+    for name, value in {"output_flag": False, "threads": 1, **options}.items():
         model.setOptionValue(name, value)
     return model
+
+
+def run(model: highspy.Highs) -> None:
+    """Solve on a thread that ends with the call.
+
+    HiGHS ties a scheduler to the calling thread. One left with workers hangs a forked
+    child, and one with another thread count makes the caller's own models fail.
+    """
+    with ThreadPoolExecutor(1) as pool:
+        pool.submit(model.run).result()
 
 
 def add_columns(

@@ -116,16 +116,24 @@ def run_script(script, **options):
 @pytest.mark.skipif(sys.platform != "linux", reason="needs fork and rlimits")
 def test_fork_limits_and_workers():
     script = """
-import multiprocessing, resource, joblib, numpy as np, pytest
+import multiprocessing, resource, highspy, joblib, numpy as np, pytest
 from skfair import cluster
 from skfair.utils._sklearn import effective_n_threads
 X, groups = np.random.default_rng(0).normal(size=(50_000, 2)), np.arange(50_000) % 2
 def fit(_=None):
     model = cluster.FairKMeans(3, random_state=0)
-    return model.fit(X, sensitive_features=groups).inertia_
+    # Bounds this tight on so few rows take an integer program.
+    tight = cluster.fair_assignment(
+        X[:47, [0, 1, 0, 1]] ** [1, 1, 2, 2], sensitive_features=np.arange(47) % 3,
+        delta=0.05, size_min=1,
+    )
+    return model.fit(X, sensitive_features=groups).inertia_, tight.cost
+theirs = highspy.Highs()
+theirs.silent(), theirs.setOptionValue("threads", 2), theirs.addVar(0, 1), theirs.run()
 expected = fit()
+assert theirs.run() == highspy.HighsStatus.kOk
 with multiprocessing.get_context("fork").Pool(1) as pool:
-    assert pool.apply(fit) == expected
+    assert pool.apply_async(fit).get(60) == expected
 counts = joblib.Parallel(-1)(joblib.delayed(effective_n_threads)() for _ in range(2))
 assert counts == [1, 1]
 
