@@ -64,7 +64,7 @@ def search_counts(
     counts = round_table(start)
     floor = np.median(costs.entry + costs.growth) or 1.0
     penalties = np.full((len(limit), start.shape[1]), floor) + 1.5 * multipliers
-    max_steps = 20_000 + 20 * counts.size
+    max_steps = 4000 + 20 * counts.size
     found = _repair(
         counts, matrix, matrix @ counts - limit[:, None], np.stack(costs, axis=-1),
         penalties, 1e-9 * floor, max_steps,
@@ -72,15 +72,26 @@ def search_counts(
     return counts if found else None
 
 
-def solve_counts(target: Array, matrix: Array, limit: Array) -> Array | None:
-    """Decide by integer programming a small table on which the search gave up."""
+def solve_counts(
+    target: Array, matrix: Array, limit: Array, gap: float = np.inf
+) -> Array | None:
+    """Decide by integer programming a small table on which the search gave up.
+
+    It ends within the relative `gap` of the nearest table to `target`.
+    """
     n_groups, n_clusters = target.shape
     n_cells = target.size
     if n_cells > _MOST_INTEGER_CELLS:
         return None
     # A node limit, unlike a time limit, gives the same answer on every run.
     model = new_model(
-        mip_max_nodes=500, mip_rel_gap=0.3, mip_feasibility_tolerance=NOISE
+        mip_max_nodes=500,
+        mip_rel_gap=gap,
+        mip_feasibility_tolerance=NOISE,
+        # These take half the time here, and find nothing more.
+        mip_heuristic_run_rins=False,
+        mip_heuristic_run_rens=False,
+        mip_heuristic_run_root_reduced_cost=False,
     )
     add_columns(model, np.r_[np.zeros(n_cells), np.ones(n_cells)], 0, np.inf)
     cells = np.arange(n_cells)

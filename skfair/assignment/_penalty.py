@@ -21,7 +21,7 @@ from skfair.assignment._smooth import SmoothPass
 from skfair.utils._parallel import kernel
 from skfair.utils._typing import Array
 
-_MOST_SWEEPS = 100
+_MOST_SWEEPS = 30
 
 
 class PenaltySearch(PriceSearch):
@@ -53,6 +53,10 @@ class PenaltySearch(PriceSearch):
     @property
     def prices(self) -> Array:
         return self._prices
+
+    def adopt(self, prices: Array) -> None:
+        if self.weight:
+            self._prices = prices
 
     def penalty(self, counts: Array) -> float:
         """The weighted KL; a group too rare for every cluster counts half a row."""

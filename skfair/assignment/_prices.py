@@ -18,7 +18,8 @@ from skfair.utils._parallel import kernel
 from skfair.utils._typing import Array
 
 _COOLING = 4.0
-_MOST_SWEEPS = 200
+_FEWEST_SWEEPS = 30
+_SAMPLED_ROWS = 2000
 
 
 class PriceSearch:
@@ -35,6 +36,7 @@ class PriceSearch:
         self.multipliers = np.zeros((len(self.limit), n_clusters))
         self.temperature = 0.0
         self._damping = np.ones(n_clusters)
+        self._most_sweeps = _FEWEST_SWEEPS
         self._cell_size = np.maximum(bounds.totals, 1) / n_clusters
 
     @property
@@ -45,6 +47,34 @@ class PriceSearch:
     def reset(self) -> None:
         """Forget all that was learnt."""
         self.multipliers, self.temperature = np.zeros_like(self.multipliers), 0.0
+
+    def restart(self, costs: Costs) -> float:
+        """Start anew from a guess on a sample of rows; return a first temperature."""
+        self.reset()
+        stride = -(-len(costs.rows) // _SAMPLED_ROWS)
+        sample = costs.rows.take(np.arange(0, len(costs.rows), stride))
+        block = costs.measure(sample.X).T.astype(np.float64)
+        if len(self.limit):
+            self._guess(block, sample.groups)
+        block = np.sort(block + self.prices[sample.groups], axis=1).T
+        for leads in block[1:] - block[0]:
+            if (leads > 0).any():
+                return float(np.median(leads[leads > 0])) / 2
+        return float(np.abs(block).max()) or 1.0
+
+    def _guess(self, costs: Array, groups: Array) -> None:
+        """Cancel what a cluster costs one group more than another, if that is better.
+
+        It is when the groups lie apart, and then no prices are a very poor start.
+        """
+        totals = self.bounds.totals
+        members = groups == np.arange(len(totals))[:, None]
+        seen = members.sum(axis=1).clip(1)
+        means = members @ (costs - costs.mean(axis=0)) / seen[:, None]
+        self.adopt(totals @ means / totals.sum() - means)
+        gains = (costs + self.prices[groups]).min(axis=1) - costs.min(axis=1)
+        if self.dual(float(gains @ (totals / seen)[groups])) <= 0:
+            self.reset()
 
     def adopt(self, prices: Array) -> None:
         """Start from the nearest to `prices` that these bounds can give."""
@@ -77,6 +107,9 @@ class PriceSearch:
         if not self.temperature:
             self._damping[:] = 0.1 / temperature
         self.temperature = temperature
+        # A step may take about as long as a pass.
+        sweep = len(self._cell_size) * sum(self.multipliers.shape)
+        self._most_sweeps = max(len(costs.rows) // sweep, _FEWEST_SWEEPS)
 
         def evaluate() -> SmoothPass:
             prices = self.prices
@@ -117,7 +150,11 @@ class PriceSearch:
 
         Return whether the counts ended anywhere near their bounds.
         """
-        state = self.settle(costs, temperature, max_passes=60, fixed=fixed)
+        # Prices that are far off get there sooner when it is warm.
+        for warmth in 1, _COOLING**2, _COOLING**4:
+            state = self.settle(costs, warmth * temperature, max_passes=30, fixed=fixed)
+            if self.is_settled(state, 0.2):
+                break
         stalls = 0
         # Tied rows stay split however cold it gets.
         while (
@@ -145,7 +182,8 @@ class PriceSearch:
         change = np.zeros_like(state.counts)
         _maximize_model(
             self.matrix, self.limit, state.counts.copy(), state.curvature,
-            self._cell_size[:, None] * self._damping, multipliers, change,
+            self._cell_size[:, None] * self._damping, self._most_sweeps,
+            multipliers, change,
         )  # fmt: skip
         # A multiplier that all clusters share moves no row and only lowers the dual.
         self.multipliers = multipliers - multipliers.min(axis=1, keepdims=True)
@@ -186,9 +224,11 @@ def _learn_damping(
                 surprise -= curvature[g, j, other] * change[g, other]
             missed += change[g, j] * surprise
             damped += damping[j] * cell_size[g] * change[g, j] ** 2
-        if damped > 0 and improved:
+        if damped * damping[j] < 1e-16:
+            continue  # its change is rounding noise, which would make the result vary
+        if improved:
             damping[j] *= min(max(missed / damped, 0.25), 4.0)
-        elif damped > 0 and missed > damped / 2:
+        elif missed > damped / 2:
             damping[j] *= min(max(missed / damped / 2, 3.0), 30.0)
 
 
@@ -199,6 +239,7 @@ def _maximize_model(
     counts: Array,
     curvature: Array,
     damping: Array,
+    most_sweeps: int,
     multipliers: Array,
     change: Array,
 ) -> None:
@@ -210,7 +251,7 @@ def _maximize_model(
     n_groups, n_clusters = counts.shape
     moved, own, stiffness = np.empty(n_groups), np.empty(n_groups), np.empty(n_groups)
     first = 0.0
-    for sweep in range(_MOST_SWEEPS):
+    for sweep in range(most_sweeps):
         largest = 0.0
         for j in range(n_clusters):
             for g in range(n_groups):
@@ -240,5 +281,5 @@ def _maximize_model(
                         counts[g, other] -= curvature[g, j, other] * moved[g]
         if sweep == 0:
             first = largest
-        if largest <= 1e-2 * first + 1e-4:
+        if largest <= 1e-3 * first + 1e-5:
             break

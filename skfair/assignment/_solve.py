@@ -17,7 +17,7 @@ from skfair.assignment._rule import Rule
 from skfair.utils._rows import Chunk
 from skfair.utils._typing import Array
 
-_SAMPLED_ROWS = 2000
+_MOST_REFINED_CELLS = 30
 # The pool is a few times this, and on Dask it must fit in the driver.
 _MOST_SPLIT = 100_000
 
@@ -108,23 +108,11 @@ def _approach(costs: Costs, search: PriceSearch) -> Pool:
     n_split = max(few, min(len(costs.rows) // 150, _MOST_SPLIT))
     if not (search.temperature and search.cool(costs, search.temperature, n_split)):
         # Prices from other centres can be a worse start than none.
-        search.reset()
-        search.cool(costs, typical_lead(costs), n_split)
+        search.cool(costs, search.restart(costs), n_split)
     pool = Pool(costs, search.prices, 3 * search.temperature)
     if len(pool) > 8 * few:
         search.cool(pool.as_costs(), search.temperature, few, fixed=pool.outside)
     return pool
-
-
-def typical_lead(costs: Costs) -> float:
-    """A first temperature, from how far the winners lead in a sample of rows."""
-    stride = -(-len(costs.rows) // _SAMPLED_ROWS)
-    sample = costs.rows.take(np.arange(0, len(costs.rows), stride))
-    block = np.sort(costs.measure(sample.X), axis=0)
-    for leads in block[1:] - block[0]:
-        if (leads > 0).any():
-            return float(np.median(leads[leads > 0])) / 2
-    return float(np.abs(block).max()) or 1.0
 
 
 def _count_costs(pool: Pool, fractional: Array, prices: Array) -> CountCosts:
@@ -149,10 +137,15 @@ def _count_costs(pool: Pool, fractional: Array, prices: Array) -> CountCosts:
 def _whole_counts(room: Room, costs: CountCosts, multipliers: Array) -> Array:
     """Round the fractional counts, starting ever nearer to the witness if need be."""
     matrix = room.bounds.inequalities.matrix
-    for pull in (0, 0.1, 0.4):
-        start = (1 - pull) * costs.target + pull * room.witness
+    # Clusters are interchangeable, so the witness's largest goes with the largest.
+    ranks = np.argsort(np.argsort(costs.target.sum(axis=0), kind="stable"))
+    by_size = np.argsort(room.witness.sum(axis=0), kind="stable")
+    witness = room.witness[:, by_size[ranks]]
+    for pull in (0, 0.3, 1):
+        start = (1 - pull) * costs.target + pull * witness
         counts = search_counts(start, matrix, room.limit, costs, multipliers)
         if counts is not None:
             return counts
-    counts = solve_counts(costs.target, matrix, room.limit)
-    return room.witness if counts is None else counts
+    is_tiny = witness.size <= _MOST_REFINED_CELLS
+    counts = solve_counts(costs.target, matrix, room.limit, 0.3) if is_tiny else None
+    return witness if counts is None else counts

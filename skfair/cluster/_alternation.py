@@ -7,15 +7,16 @@ import numpy as np
 
 from skfair.assignment._costs import Costs
 from skfair.assignment._prices import PriceSearch
-from skfair.assignment._solve import Solution, typical_lead
+from skfair.assignment._smooth import SmoothPass
+from skfair.assignment._solve import Solution
 from skfair.cluster._centers import Objective
 from skfair.cluster._restarts import Descent
+from skfair.cluster._sampling import group_means
 from skfair.utils._distances import distances
 from skfair.utils._rows import Rows
 from skfair.utils._typing import Array
 
-# The temperature, as a fraction of the cost between the two closest centres. Tied to
-# that, smoothing can never pull two centres together.
+# The temperature, as a fraction of the cost from a centre to the next.
 _WARMTH = 0.15
 _TOLERANCE = 0.02
 _FAR = 4
@@ -33,50 +34,78 @@ class PricedDescent(Descent):
         self.objective, self.search = objective, search
         # Where prices would not settle any colder; each step tries half of it.
         self._coldest = 0.0
+        self._sizes: Array | None = None
+        self._group_means: Array | None = None
 
     def adopt_prices(self, prices: Array) -> None:
         if prices.shape == self.search.prices.shape:  # else they are for other groups
             self.search.adopt(prices)
 
     def step(self, rows: Rows) -> float:
-        objective, search = self.objective, self.search
-        costs = objective.costs(rows, self.centers)
+        objective, search, old = self.objective, self.search, self.centers
+        isolation = _isolation(old, objective.metric)
+        state = self._settle(objective.costs(rows, old), self._temperature(isolation))
+        if state is None:
+            return np.inf  # the dual would flatter this start
+        self._sizes = state.counts.sum(axis=0)
+        cost, stretch = search.dual(state.hard_value), 1.0
+        if search.is_settled(state, _TOLERANCE):
+            search.step(state)  # unchecked, so taken only when it is short
+            stretch = objective.stretch if cost < self.cost < np.inf else 1.0
+        self.centers = old + stretch * (objective.update(old, state.summary) - old)
+        self._carry_prices(rows, old, isolation)
+        return cost
+
+    def _temperature(self, isolation: Array) -> float:
+        """Too cold to pull two centres together, unless they are unusually close."""
         self._coldest /= 2
-        before = _isolation(self.centers, objective.metric)
-        temperature = max(_WARMTH * float(before.min()), self._coldest)
+        gap = isolation.min()
+        if self._sizes is not None:  # the median over the rows
+            order = np.argsort(isolation)
+            below = self._sizes[order].cumsum()
+            gap = isolation[order[np.searchsorted(below, below[-1] / 2)]]
+        return max(_WARMTH * float(gap), self._coldest)
+
+    def _settle(self, costs: Costs, temperature: float) -> SmoothPass | None:
+        """Return a pass whose counts are near their bounds, if one can be found."""
+        search = self.search
         for attempt in range(6):
             if attempt == 4:  # the prices suit the old centres, and lead nowhere now
-                search.reset()
-                search.cool(
-                    costs, max(temperature, typical_lead(costs)), 0, coldest=temperature
-                )
+                first = max(temperature, search.restart(costs))
+                search.cool(costs, first, 0, coldest=temperature)
                 temperature = self._coldest = search.temperature
             state = search.settle(
                 costs,
                 temperature,
                 max_passes=8,
-                summarize=objective.summarize,
+                summarize=self.objective.summarize,
                 tolerance=_TOLERANCE,
             )
             # Centres that followed a far-off assignment would lose the way.
             if search.is_settled(state, 10 * _TOLERANCE):
-                break
-        else:
-            return np.inf  # the dual would flatter this start
-        cost = search.dual(state.hard_value)
-        if search.is_settled(state, _TOLERANCE):
-            search.step(state)  # unchecked, so taken only when it is short
-        move = objective.update(self.centers, state.summary) - self.centers
-        stretch = objective.stretch if cost < self.cost < np.inf else 1.0
-        self.centers = self.centers + stretch * move
-        # A far cluster's prices are about its distance from the rest. Left behind, they
-        # would empty it or swallow a group, and take many passes to recover.
-        far = before > _FAR * _middle(before)
-        if far.any():
-            growth = np.ones(len(far))
-            growth[far] = _isolation(self.centers, objective.metric)[far] / before[far]
-            search.multipliers = search.multipliers * growth
-        return cost
+                return state
+            self.n_setbacks += 1
+        return None
+
+    def _carry_prices(self, rows: Rows, old: Array, isolation: Array) -> None:
+        """Move large prices with the centres.
+
+        Left behind, they would empty a cluster or give it a whole group, and take many
+        passes to recover.
+        """
+        search, metric, usual = self.search, self.objective.metric, _middle(isolation)
+        if self._group_means is None:
+            self._group_means = group_means(rows)
+        shares = rows.totals / rows.totals.sum()
+        before = distances(self._group_means, old, metric).T
+        if shares @ before.min(axis=1) > _FAR * usual:
+            # Groups lie apart: prices cancel what a centre costs one more than another.
+            change = distances(self._group_means, self.centers, metric).T - before
+            search.adopt(search.prices - (change - shares @ change))
+        elif (far := isolation > _FAR * usual).any():
+            # A far cluster's prices are about its distance from the rest.
+            growth = _isolation(self.centers, metric) / isolation
+            search.multipliers = search.multipliers * np.where(far, growth, 1)
 
 
 def _isolation(centers: Array, metric: str) -> Array:

@@ -12,6 +12,9 @@ from skfair.utils._parallel import kernel
 from skfair.utils._typing import Array
 
 _AXIS_ROWS = 48
+# A cut that parts the groups peels off a few rows. That makes small fairlets, but takes
+# quadratic time, so a larger set is cut nearer to its middle.
+_MOST_PEELED = 4000
 
 
 def tree_fairlets(
@@ -77,6 +80,11 @@ def _grow(
         if _project(X, order, starts, counts, axis, keys, wished):
             _keep_pairs(counts, pairs, wished)
             _nearest_split(counts, wished, balance, left)
+            size, taken = counts.sum(), left.sum()
+            if size > _MOST_PEELED and 32 * min(taken, size - taken) < size:
+                for g in range(n_groups):
+                    wished[g] = (wished[g] * 6 + counts[g]) // 8
+                _nearest_split(counts, wished, balance, left)
         for g in range(n_groups):
             _select(keys, order, starts[g], starts[g] + counts[g], starts[g] + left[g])
             stack[depth, 0, g], stack[depth, 1, g] = starts[g], left[g]

@@ -47,6 +47,8 @@ class Descent(ABC):
         self.centers = centers
         self.cost = np.inf
         self.n_iter = 0
+        #: How often, in this run, a step had to try again.
+        self.n_setbacks = 0
 
     @abstractmethod
     def step(self, rows: Rows) -> float:
@@ -56,9 +58,9 @@ class Descent(ABC):
         """Start from these prices, if the method has any."""
 
     def run(self, rows: Rows, max_iter: int, tol: float) -> None:
-        """Step until the cost changes by less than the fraction `tol`, or circles."""
+        """Step until the cost changes by less than the fraction `tol`, or is stuck."""
         self.cost = least = np.inf
-        least_at = 0
+        least_at = self.n_setbacks = 0
         for self.n_iter in range(1, max_iter + 1):
             cost = self.step(rows)
             if cost == np.inf:  # the step failed, and left the centres as they were
@@ -67,7 +69,8 @@ class Descent(ABC):
             if cost + tol * abs(cost) < least:
                 least, least_at = cost, self.n_iter
             is_circling = self.n_iter - least_at >= _PATIENCE
-            if is_circling or abs(before - cost) <= tol * abs(cost):
+            struggles = self.n_iter > 1 and self.n_setbacks > min(max_iter, _PATIENCE)
+            if is_circling or struggles or abs(before - cost) <= tol * abs(cost):
                 break
 
 

@@ -5,7 +5,7 @@ import pytest
 from numpy.testing import assert_array_equal
 from scipy.spatial.distance import cdist
 
-from skfair.cluster import FairletClustering
+from skfair.cluster import FairletClustering, _fairlet_tree
 from skfair.datasets import make_fair_blobs
 from skfair.exceptions import InfeasibleConstraintsError
 from skfair.metrics import balance_score
@@ -107,3 +107,19 @@ def test_a_rare_group_does_not_free_the_others(seed):
     ):
         assert balance_score(labels[common], sensitive_features=groups[common]) > 0.6
         assert balance_score(labels, sensitive_features=groups) >= model.min_balance_
+
+
+def test_the_tree_is_shallow_where_its_cuts_part_the_groups(monkeypatch):
+    X, _, groups = make_fair_blobs(
+        20_000, n_clusters=2, groups=[1.82, 1], random_state=3
+    )
+    sizes, project = [], _fairlet_tree._project
+
+    def record(X, order, starts, counts, *rest):
+        sizes.append(counts.sum())
+        return project(X, order, starts, counts, *rest)
+
+    monkeypatch.setattr(_fairlet_tree, "_project", record)
+    monkeypatch.setattr(_fairlet_tree, "_grow", _fairlet_tree._grow.py_func)
+    _fairlet_tree.tree_fairlets(X, groups, 0.44)
+    assert sum(sizes) < 80 * len(X)
