@@ -14,8 +14,8 @@ import numpy as np
 from threadpoolctl import threadpool_limits
 
 from benchmarks.harness import RESULTS, markdown, remembered, seconds
-from benchmarks.scale import Cell
 from benchmarks.setups import load
+from benchmarks.shapes import Cell
 from skfair.cluster import FairKMeans, VariationalFairClustering
 from skfair.metrics import balance_score
 from skfair.metrics._geometry import kmeans_cost

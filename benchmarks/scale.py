@@ -10,7 +10,6 @@ import subprocess
 import sys
 import tempfile
 from functools import partial
-from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -27,72 +26,9 @@ from benchmarks.harness import (
     seconds,
     seconds_and_megabytes,
 )
-from benchmarks.setups import load
+from benchmarks.shapes import LARGE, SHAPES, Cell
 from skfair import cluster, metrics
 from skfair.datasets import make_fair_blobs
-
-
-class Cell(NamedTuple):
-    rows: int = 50_000
-    columns: int = 20
-    clusters: int = 10
-    groups: int = 2
-    delta: float = 0.05
-    kind: str = "blobs"
-
-    def __str__(self) -> str:
-        changed = {
-            k: v for k, v in self._asdict().items() if v != self._field_defaults[k]
-        }
-        return (
-            ", ".join(v if k == "kind" else f"{k} {v:,}" for k, v in changed.items())
-            or "base"
-        )
-
-    def data(self):
-        if self.kind == "Diabetes":
-            return load("Diabetes")[::2]
-        X, _, groups = make_fair_blobs(
-            self.rows,
-            self.columns,
-            n_clusters=self.clusters,
-            groups=np.linspace(1, 2, self.groups),
-            group_shift=200 if self.kind == "groups apart" else 10,
-            cluster_std=8,
-            random_state=0,
-        )
-        rng = np.random.default_rng(0)
-        if self.kind == "heavy tails":
-            X *= 1 + rng.pareto(2, (len(X), 1))
-        if self.kind == "duplicates":
-            drawn = rng.integers(300, size=len(X))
-            X, groups = X[drawn], groups[drawn]
-        if self.kind == "data frame":
-            return pd.DataFrame(X), pd.Series(groups).astype(str)
-        return X.astype(np.float32) if self.kind == "float32" else X, groups
-
-    def estimators(self):
-        return {
-            "FairKMeans": cluster.FairKMeans(self.clusters, delta=self.delta),
-            "FairKMedian": cluster.FairKMedian(self.clusters, delta=self.delta),
-            "Fairlet": cluster.FairletClustering(self.clusters),
-            "Variational": cluster.VariationalFairClustering(self.clusters),
-            "SociallyFair": cluster.SociallyFairKMeans(self.clusters),
-        }
-
-
-SHAPES = [
-    Cell(), Cell(rows=200), Cell(rows=5000), Cell(columns=2), Cell(columns=784),
-    Cell(clusters=2), Cell(clusters=100), Cell(clusters=200), Cell(groups=10),
-    Cell(groups=50), Cell(clusters=100, groups=10), Cell(delta=0.001), Cell(delta=0.5),
-    *(Cell(kind=kind) for kind in (
-        "float32", "data frame", "heavy tails", "duplicates", "groups apart", "Diabetes"
-    )),
-]  # fmt: skip
-LARGE = [
-    *(Cell(10**power, clusters=20) for power in (4, 5, 6, 7)),
-    Cell(2_458_285, 25, 20),
-]
 
 
 def warm_up(cell: Cell) -> None:
@@ -112,12 +48,11 @@ def fits(cell: Cell) -> dict:
     repeats = 5 if len(X) < 1000 else 1
     estimators, row = cell.estimators(), {}
     for name, estimator in estimators.items():
-        if name == "FairKMeans" or cell.rows < 10**7:
-            estimator.set_params(random_state=0)
-            row[name], megabytes = seconds_and_megabytes(
-                partial(estimator.fit, X, sensitive_features=groups), repeats
-            )
-            row.setdefault("MB beyond X", megabytes)
+        estimator.set_params(random_state=0)
+        row[name], megabytes = seconds_and_megabytes(
+            partial(estimator.fit, X, sensitive_features=groups), repeats
+        )
+        row["MB beyond X"] = max(megabytes, row.get("MB beyond X", 0))
     plain = KMeans(cell.clusters, n_init=1 if cell in LARGE else 10, random_state=0)
     row = {"case": str(cell), "KMeans": seconds(partial(plain.fit, X), repeats), **row}
     row["MB beyond X"] = row.pop("MB beyond X")
@@ -127,6 +62,33 @@ def fits(cell: Cell) -> dict:
         )
         row["cost ratio"] = estimators["FairKMeans"].inertia_ / fair.cost
     return row
+
+
+def mixed(n_rows: int) -> dict:
+    """Ten random shapes of `n_rows` rows, each awkward in several ways at once."""
+    warm_up(Cell())
+    rng, times = np.random.default_rng(n_rows), []
+    for kind in ["blobs", "separated", "heavy tails", "duplicates", "groups apart"] * 2:
+        columns, clusters, groups, delta = (
+            rng.choice(values).item()
+            for values in ([2, 5, 20, 100], [2, 5, 10, 30], [2, 3, 5, 10], [0.02, 0.2])
+        )
+        clusters = min(clusters, n_rows // (4 * groups))
+        cell = Cell(n_rows, columns, clusters, groups, delta, kind)
+        X, groups = cell.data()
+        plain = seconds(partial(KMeans(clusters, n_init=10, random_state=0).fit, X))
+        for model in cell.estimators().values():
+            fit = partial(model.set_params(random_state=0).fit, X)
+            times.append((seconds(partial(fit, sensitive_features=groups)), plain))
+    fair, plain = np.transpose(times)
+    return {
+        "rows": n_rows,
+        "fits": len(fair),
+        "over 10 x KMeans and 0.1 s": int((fair > np.maximum(10 * plain, 0.1)).sum()),
+        "median x KMeans": np.median(fair / plain),
+        "worst x KMeans": (fair / plain).max(),
+        "worst seconds": fair.max(),
+    }
 
 
 def methods(n_rows: int) -> list[dict]:
@@ -310,6 +272,7 @@ def plot(rows: list[dict]) -> None:
 SECTIONS = {
     "shapes": {str(cell): partial(fits, cell) for cell in SHAPES},
     "large": {str(cell): partial(fits, cell) for cell in LARGE},
+    "mixed": {str(n): partial(mixed, n) for n in (200, 1000, 5000, 20_000, 100_000)},
     "methods": {str(n_rows): partial(methods, n_rows) for n_rows in (1, 10**6)},
     **{
         task.__name__: {"all": task}

@@ -2,12 +2,17 @@
 
 from typing import NamedTuple
 
-import highspy
 import numpy as np
 from scipy import sparse
 
 from skfair.assignment._bounds import NOISE
-from skfair.assignment._highs import add_columns, add_rows, new_model, per_cluster, run
+from skfair.assignment._highs import (
+    add_columns,
+    add_rows,
+    new_integer_model,
+    per_cluster,
+    run,
+)
 from skfair.utils._parallel import kernel
 from skfair.utils._typing import Array
 
@@ -83,20 +88,9 @@ def solve_counts(
     n_cells = target.size
     if n_cells > _MOST_INTEGER_CELLS:
         return None
-    # A node limit, unlike a time limit, gives the same answer on every run.
-    model = new_model(
-        mip_max_nodes=500,
-        mip_rel_gap=gap,
-        mip_feasibility_tolerance=NOISE,
-        # These take half the time here, and find nothing more.
-        mip_heuristic_run_rins=False,
-        mip_heuristic_run_rens=False,
-        mip_heuristic_run_root_reduced_cost=False,
-    )
+    model = new_integer_model(gap)
     add_columns(model, np.r_[np.zeros(n_cells), np.ones(n_cells)], 0, np.inf)
-    cells = np.arange(n_cells)
-    integer = np.full(n_cells, highspy.HighsVarType.kInteger)
-    model.changeColsIntegrality(n_cells, cells, integer)
+    model.setInteger(list(range(n_cells)))
     totals = target.sum(axis=1).round()
     by_group = sparse.kron(sparse.eye_array(n_groups), np.ones((1, n_clusters)))
     add_rows(model, by_group, totals, totals)

@@ -17,6 +17,20 @@ def new_model(**options: float | str) -> highspy.Highs:
     return model
 
 
+def new_integer_model(gap: float = np.inf) -> highspy.Highs:
+    """Return a model that stops within the relative `gap` of its optimum."""
+    return new_model(
+        # A node limit, unlike a time limit, gives the same answer on every run.
+        mip_max_nodes=500,
+        mip_rel_gap=gap,
+        mip_feasibility_tolerance=1e-9,
+        # These take half the time here, and find nothing more.
+        mip_heuristic_run_rins=False,
+        mip_heuristic_run_rens=False,
+        mip_heuristic_run_root_reduced_cost=False,
+    )
+
+
 def run(model: highspy.Highs) -> None:
     """Solve on a thread that ends with the call.
 

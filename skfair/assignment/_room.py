@@ -8,6 +8,7 @@ import numpy as np
 
 from skfair.assignment._bounds import NOISE, Bounds
 from skfair.assignment._counts import CountCosts, search_counts, solve_counts
+from skfair.assignment._sizes import solve_sizes
 from skfair.utils._parallel import kernel
 from skfair.utils._typing import Array
 
@@ -58,7 +59,10 @@ def find_room(bounds: Bounds, n_clusters: int, *, quick: bool = False) -> Room |
         matrix, limit = sized.inequalities.matrix, loosen(sized, allowance)
         witness = search_counts(even, matrix, limit, CountCosts.uniform(even))
         if witness is None and not quick:
-            witness = solve_counts(even, matrix, limit)
+            if bounds.min_balance or bounds.classes.column.any():
+                witness = solve_counts(even, matrix, limit)
+            else:
+                witness = solve_sizes(sized, allowance, n_clusters)
         if witness is not None:
             return Room(sized, limit, witness)
     return None
