@@ -57,13 +57,14 @@ class PricedDescent(Descent):
         return cost
 
     def _temperature(self, isolation: Array) -> float:
-        """Too cold to pull two centres together, unless they are unusually close."""
+        """Warm for the usual gap between centres, but too cold to merge the closest."""
         self._coldest /= 2
         gap = isolation.min()
-        if self._sizes is not None:  # the median over the rows
+        if self._sizes is not None:
             order = np.argsort(isolation)
             below = self._sizes[order].cumsum()
-            gap = isolation[order[np.searchsorted(below, below[-1] / 2)]]
+            median_of_rows = isolation[order[np.searchsorted(below, below[-1] / 2)]]
+            gap = min(median_of_rows, 4 * gap)
         return max(_WARMTH * float(gap), self._coldest)
 
     def _settle(self, costs: Costs, temperature: float) -> SmoothPass | None:

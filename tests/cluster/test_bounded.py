@@ -139,3 +139,15 @@ def test_predict_keeps_balance_on_adult(real_data, columns, subset):
         scaler.transform(new.data[columns]), sensitive_features=new.sensitive_features
     )
     assert balance_score(labels, sensitive_features=new.sensitive_features) >= 0.43
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_close_clusters_among_far_ones_are_not_merged(seed):
+    rng = np.random.default_rng(seed)
+    centers = rng.uniform(-10, 10, (20, 8))
+    centers[1], centers[3] = centers[0] + 1, centers[2] + 0.7
+    y, groups = rng.integers(20, size=4000), rng.integers(2, size=4000)
+    X = rng.normal(centers[y], 0.1)
+    model = FairKMeans(20, delta=0.5, random_state=0).fit(X, sensitive_features=groups)
+    best = sum((y == j).sum() * X[y == j].var(axis=0).sum() for j in range(20))
+    assert model.inertia_ == pytest.approx(best)
