@@ -43,7 +43,7 @@ class Cell(NamedTuple):
         if self.kind == "heavy tails":
             X *= 1 + rng.pareto(2, (len(X), 1))
         if self.kind == "duplicates":
-            drawn = rng.integers(300, size=len(X))
+            drawn = rng.integers(min(300, len(X) // 4), size=len(X))
             X, groups = X[drawn], groups[drawn]
         if self.kind == "data frame":
             return pd.DataFrame(X), pd.Series(groups).astype(str)

@@ -8,10 +8,11 @@ cross over are those nearest to the cut. A set that allows no such cut is a fair
 import numpy as np
 
 from skfair.assignment._bounds import NOISE
-from skfair.utils._parallel import kernel
+from skfair.utils._parallel import kernel, thread_map
 from skfair.utils._typing import Array
 
 _AXIS_ROWS = 48
+_PIECE_ROWS = 40_000
 # A cut that parts the groups peels off a few rows. That makes small fairlets, but takes
 # quadratic time, so a larger set is cut nearer to its middle.
 _MOST_PEELED = 4000
@@ -25,12 +26,37 @@ def tree_fairlets(
     Each pair of groups also keeps the fraction `kept` of its own balance, as nearly as
     whole rows allow.
     """
-    order, totals = np.argsort(groups, kind="stable"), np.bincount(groups)
+    totals = np.bincount(groups)
     pairs = kept * np.minimum.outer(totals, totals) / np.maximum.outer(totals, totals)
     # At a ratio p / q any balanced set splits down to p rows of its smallest group; at
     # an awkward one a large set may allow no cut at all.
     middle = (min_balance + totals.min() / totals.max()) / 2
     min_balance = _simple_ratio(min_balance, middle, int(totals.min()))
+    return _decompose(X, groups, min_balance, pairs)
+
+
+def _decompose(X: Array, groups: Array, balance: float, pairs: Array) -> Array:
+    """Cut many rows into pieces first: a copy of one fits the cache, and a thread."""
+    if len(X) <= _PIECE_ROWS:
+        return _leaves(X, groups, balance, pairs, 0)
+    pieces = _leaves(X, groups, balance, pairs, max(_PIECE_ROWS, len(X) // 16))
+    if not pieces.any():  # no cut is balanced
+        return pieces
+    members = np.split(np.argsort(pieces, kind="stable"), np.bincount(pieces).cumsum())
+    members.pop()
+    found = thread_map(lambda r: _decompose(X[r], groups[r], balance, pairs), members)
+    n_fairlets = 0
+    for rows, fairlets in zip(members, found, strict=True):
+        pieces[rows] = fairlets + n_fairlets
+        n_fairlets += fairlets.max() + 1
+    return pieces
+
+
+def _leaves(
+    X: Array, groups: Array, balance: float, pairs: Array, most_uncut: int
+) -> Array:
+    """Return each row's leaf, with sets of up to `most_uncut` rows left whole."""
+    order, totals = np.argsort(groups, kind="stable"), np.bincount(groups)
     fairlets, keys = np.empty(len(X), np.int32), np.empty(len(X))
     # A node is a range of `order` for each group.
     stack = np.empty((64, 2, len(totals)), np.int64)
@@ -38,8 +64,9 @@ def tree_fairlets(
     while depth:
         stack = np.concatenate([stack, np.empty_like(stack)])
         depth, n_fairlets = _grow(
-            X, min_balance, pairs, order, keys, stack, depth, fairlets, n_fairlets
-        )
+            X, balance, pairs, most_uncut,
+            order, keys, stack, depth, fairlets, n_fairlets,
+        )  # fmt: skip
     return fairlets
 
 
@@ -55,6 +82,7 @@ def _grow(
     X: Array,
     balance: float,
     pairs: Array,
+    most_uncut: int,
     order: Array,
     keys: Array,
     stack: Array,
@@ -70,7 +98,8 @@ def _grow(
         starts, counts = stack[depth - 1, 0], stack[depth - 1, 1]
         for g in range(n_groups):
             wished[g] = counts[g] // 2
-        if not _nearest_split(counts, wished, balance, left):
+        size = counts.sum()
+        if size <= most_uncut or not _nearest_split(counts, wished, balance, left):
             for g in range(n_groups):
                 for at in range(starts[g], starts[g] + counts[g]):
                     fairlets[order[at]] = n_fairlets
@@ -80,7 +109,7 @@ def _grow(
         if _project(X, order, starts, counts, axis, keys, wished):
             _keep_pairs(counts, pairs, wished)
             _nearest_split(counts, wished, balance, left)
-            size, taken = counts.sum(), left.sum()
+            taken = left.sum()
             if size > _MOST_PEELED and 32 * min(taken, size - taken) < size:
                 for g in range(n_groups):
                     wished[g] = (wished[g] * 6 + counts[g]) // 8

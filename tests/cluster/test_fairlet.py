@@ -123,3 +123,15 @@ def test_the_tree_is_shallow_where_its_cuts_part_the_groups(monkeypatch):
     monkeypatch.setattr(_fairlet_tree, "_grow", _fairlet_tree._grow.py_func)
     _fairlet_tree.tree_fairlets(X, groups, 0.44)
     assert sum(sizes) < 80 * len(X)
+
+
+@pytest.mark.parametrize("balance", [0.5, 501 / 1000])
+def test_pieces_of_large_data_give_balanced_fairlets(balance, monkeypatch):
+    monkeypatch.setattr(_fairlet_tree, "_PIECE_ROWS", 20)
+    groups = np.repeat([0, 1], [1000, 501])
+    X = np.random.default_rng(0).normal(groups[:, None], size=(len(groups), 2))
+    fairlets = _fairlet_tree.tree_fairlets(X, groups, balance)
+    assert np.bincount(fairlets).min() > 0
+    assert balance_score(fairlets, sensitive_features=groups) >= balance
+    # 501 to 1,000 is in its lowest terms, so no part of the rows has that balance.
+    assert fairlets.max() + 1 == (501 if balance == 0.5 else 1)
