@@ -77,18 +77,13 @@ def search_counts(
     return counts if found else None
 
 
-def solve_counts(
-    target: Array, matrix: Array, limit: Array, gap: float = np.inf
-) -> Array | None:
-    """Decide by integer programming a small table on which the search gave up.
-
-    It ends within the relative `gap` of the nearest table to `target`.
-    """
+def solve_counts(target: Array, matrix: Array, limit: Array) -> Array | None:
+    """Decide by integer programming a small table on which the search gave up."""
     n_groups, n_clusters = target.shape
     n_cells = target.size
     if n_cells > _MOST_INTEGER_CELLS:
         return None
-    model = new_integer_model(gap)
+    model = new_integer_model()
     add_columns(model, np.r_[np.zeros(n_cells), np.ones(n_cells)], 0, np.inf)
     model.setInteger(list(range(n_cells)))
     totals = target.sum(axis=1).round()

@@ -17,12 +17,12 @@ def new_model(**options: float | str) -> highspy.Highs:
     return model
 
 
-def new_integer_model(gap: float = np.inf) -> highspy.Highs:
-    """Return a model that stops within the relative `gap` of its optimum."""
+def new_integer_model() -> highspy.Highs:
+    """Return a model that stops at its first solution."""
     return new_model(
         # A node limit, unlike a time limit, gives the same answer on every run.
         mip_max_nodes=500,
-        mip_rel_gap=gap,
+        mip_rel_gap=np.inf,
         mip_feasibility_tolerance=1e-9,
         # These take half the time here, and find nothing more.
         mip_heuristic_run_rins=False,

@@ -99,6 +99,7 @@ class PriceSearch:
         summarize: Summary | None = None,
         fixed: Array | None = None,
         tolerance: float = 0.002,
+        effort: int = 1,
     ) -> SmoothPass:
         """Step until the soft counts roughly meet the bounds; return the last pass.
 
@@ -107,9 +108,9 @@ class PriceSearch:
         if not self.temperature:
             self._damping[:] = 0.1 / temperature
         self.temperature = temperature
-        # A step may take about as long as a pass.
+        # A step may take about as long as `effort` passes.
         sweep = len(self._cell_size) * sum(self.multipliers.shape)
-        self._most_sweeps = max(len(costs.rows) // sweep, _FEWEST_SWEEPS)
+        self._most_sweeps = max(effort * len(costs.rows) // sweep, _FEWEST_SWEEPS)
 
         def evaluate() -> SmoothPass:
             prices = self.prices
@@ -155,7 +156,8 @@ class PriceSearch:
             state = self.settle(costs, warmth * temperature, max_passes=30, fixed=fixed)
             if self.is_settled(state, 0.2):
                 break
-        stalls = 0
+        # Rows that stay split go to the exact solver, where they cost far more.
+        stalls, effort = 0, 30 if n_split else 1
         # Tied rows stay split however cold it gets.
         while (
             state.n_split > n_split
@@ -168,7 +170,9 @@ class PriceSearch:
             colder = self.temperature / _COOLING
             trial = self.settle(costs, colder, max_passes=12, fixed=fixed)
             if not self.is_settled(trial, 0.2):
-                trial = self.settle(costs, colder, max_passes=48, fixed=fixed)
+                trial = self.settle(
+                    costs, colder, max_passes=48, fixed=fixed, effort=effort
+                )
             if not self.is_settled(trial, 0.2):
                 vars(self).update(before)  # colder still would only be worse
                 break
@@ -180,11 +184,15 @@ class PriceSearch:
         """Take the Newton step from `state`, and return the change of prices."""
         multipliers = self.multipliers.copy()
         change = np.zeros_like(state.counts)
+        # A change that all clusters share moves no row, so it is hardly damped.
+        shared = 0.999 * self._damping / self._damping.sum()
+        damping = self._cell_size[:, None] * self._damping
         _maximize_model(
-            self.matrix, self.limit, state.counts.copy(), state.curvature,
-            self._cell_size[:, None] * self._damping, self._most_sweeps,
-            multipliers, change,
+            self.matrix, self.limit, state.counts.copy(),
+            state.curvature - damping[:, :, None] * shared,
+            damping, self._most_sweeps, multipliers, change,
         )  # fmt: skip
+        change -= (change @ shared)[:, None]
         # A multiplier that all clusters share moves no row and only lowers the dual.
         self.multipliers = multipliers - multipliers.min(axis=1, keepdims=True)
         return change

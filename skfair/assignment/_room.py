@@ -58,7 +58,11 @@ def find_room(bounds: Bounds, n_clusters: int, *, quick: bool = False) -> Room |
         sized = replace(bounds, size_min=smallest)
         matrix, limit = sized.inequalities.matrix, loosen(sized, allowance)
         witness = search_counts(even, matrix, limit, CountCosts.uniform(even))
-        if witness is None and not quick:
+        # Once a count must miss, a room that only a solver finds is not worth its cost:
+        # it allows so few sizes that the clusters can hardly follow the data.
+        optional = _is_soft(bounds) & ~too_rare
+        is_partial = exact[optional].any() and not exact[optional].all()
+        if witness is None and not quick and not is_partial:
             if bounds.min_balance or bounds.classes.column.any():
                 witness = solve_counts(even, matrix, limit)
             else:
@@ -103,9 +107,14 @@ def loosen(bounds: Bounds, allowance: Array) -> Array:
     return limit + np.where(share_of >= 0, allowance[share_of], 0)
 
 
+def _is_soft(bounds: Bounds) -> Array:
+    """Which classes have bounds that may be missed."""
+    return bounds.from_delta & ((bounds.low > 0) | (bounds.high < 1))
+
+
 def _allowances(bounds: Bounds, totals: Array, too_rare: Array) -> Iterator[Array]:
     """Yield the misses to allow each class: none, then ever more, rarest first."""
-    soft = bounds.from_delta & ((bounds.low > 0) | (bounds.high < 1))
+    soft = _is_soft(bounds)
     rank = np.argsort(np.argsort(np.where(soft, totals, np.inf), kind="stable"))
     n_loose = int(too_rare.sum())
     while n_loose < soft.sum():

@@ -26,8 +26,9 @@ def solve_sizes(bounds: Bounds, allowance: Array, n_clusters: int) -> Array | No
     if not n_sizes:
         return None
     # The columns: the clusters of each size, then each group's rows in all of those.
-    model, n_columns = new_integer_model(), n_sizes * (1 + n_groups)
-    add_columns(model, np.zeros(n_columns), 0, np.inf)
+    model = new_integer_model()
+    unevenness = np.square(sizes * n_clusters / bounds.totals.sum() - 1)
+    add_columns(model, np.r_[unevenness, np.zeros(fewest.size)], 0, np.inf)
     model.setInteger(list(range(n_sizes)))
     each, totals = sparse.eye_array(n_sizes), bounds.totals
     by_size = sparse.hstack([-sparse.diags_array(sizes * 1.0), *[each] * n_groups])

@@ -6,7 +6,7 @@ import numpy as np
 
 from skfair.assignment._bounds import Bounds
 from skfair.assignment._costs import Costs, choose, count_table
-from skfair.assignment._counts import CountCosts, search_counts, solve_counts
+from skfair.assignment._counts import CountCosts, search_counts
 from skfair.assignment._exact import MoveProgram
 from skfair.assignment._infeasible import explain, require_room
 from skfair.assignment._penalty import PenaltySearch
@@ -17,7 +17,6 @@ from skfair.assignment._rule import Rule
 from skfair.utils._rows import Chunk
 from skfair.utils._typing import Array
 
-_MOST_REFINED_CELLS = 30
 # The pool is a few times this, and on Dask it must fit in the driver.
 _MOST_SPLIT = 100_000
 
@@ -141,11 +140,11 @@ def _whole_counts(room: Room, costs: CountCosts, multipliers: Array) -> Array:
     ranks = np.argsort(np.argsort(costs.target.sum(axis=0), kind="stable"))
     by_size = np.argsort(room.witness.sum(axis=0), kind="stable")
     witness = room.witness[:, by_size[ranks]]
-    for pull in (0, 0.3, 1):
+    for pull in (0, 0.02, 0.15, 1):
         start = (1 - pull) * costs.target + pull * witness
         counts = search_counts(start, matrix, room.limit, costs, multipliers)
+        if counts is None:  # large prices can lead it astray
+            counts = search_counts(start, matrix, room.limit, CountCosts.uniform(start))
         if counts is not None:
             return counts
-    is_tiny = witness.size <= _MOST_REFINED_CELLS
-    counts = solve_counts(costs.target, matrix, room.limit, 0.3) if is_tiny else None
-    return witness if counts is None else counts
+    return witness

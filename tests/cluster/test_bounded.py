@@ -141,6 +141,10 @@ def test_predict_keeps_balance_on_adult(real_data, columns, subset):
     assert balance_score(labels, sensitive_features=new.sensitive_features) >= 0.43
 
 
+def cost_of(X, y):
+    return sum((y == j).sum() * X[y == j].var(axis=0).sum() for j in set(y))
+
+
 @pytest.mark.parametrize("seed", range(12))
 def test_close_clusters_among_far_ones_are_not_merged(seed):
     rng = np.random.default_rng(seed)
@@ -149,5 +153,14 @@ def test_close_clusters_among_far_ones_are_not_merged(seed):
     y, groups = rng.integers(20, size=4000), rng.integers(2, size=4000)
     X = rng.normal(centers[y], 0.1)
     model = FairKMeans(20, delta=0.5, random_state=0).fit(X, sensitive_features=groups)
-    best = sum((y == j).sum() * X[y == j].var(axis=0).sum() for j in range(20))
-    assert model.inertia_ == pytest.approx(best)
+    assert model.inertia_ == pytest.approx(cost_of(X, y))
+
+
+def test_bounds_that_must_be_missed_do_not_wreck_the_clusters():
+    # At 17 rows a cell this delta leaves no room, so a count may miss by under a row.
+    X, y, groups = make_fair_blobs(
+        5000, 20, n_clusters=30, groups=np.linspace(1, 3, 10), random_state=1
+    )
+    model = FairKMeans(30, delta=0.02, random_state=0).fit(X, sensitive_features=groups)
+    assert 0 < model.max_violation_ < 1
+    assert model.inertia_ < 1.3 * cost_of(X, y)
