@@ -9,7 +9,7 @@ from sklearn.preprocessing import StandardScaler
 
 from benchmarks.setups import ADULT_COLUMNS
 from skfair.cluster import FairKMeans, FairKMedian
-from skfair.datasets import fetch_adult
+from skfair.datasets import fetch_adult, make_fair_blobs
 from skfair.metrics import balance_score
 from tests.oracles import violation
 
