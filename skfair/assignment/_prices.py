@@ -181,7 +181,7 @@ class PriceSearch:
         return self.is_settled(state, 0.2)
 
     def step(self, state: SmoothPass) -> Array:
-        """Take the Newton step from `state`, and return the change of prices."""
+        """Take the Newton step from `state`; return the part of it that moves rows."""
         multipliers = self.multipliers.copy()
         change = np.zeros_like(state.counts)
         # A change that all clusters share moves no row, so it is hardly damped.

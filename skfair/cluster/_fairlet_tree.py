@@ -9,6 +9,7 @@ import numpy as np
 
 from skfair.assignment._bounds import NOISE
 from skfair.utils._parallel import kernel, thread_map
+from skfair.utils._rows import rows_by_code
 from skfair.utils._typing import Array
 
 _AXIS_ROWS = 48
@@ -42,8 +43,7 @@ def _decompose(X: Array, groups: Array, balance: float, pairs: Array) -> Array:
     pieces = _leaves(X, groups, balance, pairs, max(_PIECE_ROWS, len(X) // 16))
     if not pieces.any():  # no cut is balanced
         return pieces
-    members = np.split(np.argsort(pieces, kind="stable"), np.bincount(pieces).cumsum())
-    members.pop()
+    members = rows_by_code(pieces, np.bincount(pieces))
     found = thread_map(lambda r: _decompose(X[r], groups[r], balance, pairs), members)
     n_fairlets = 0
     for rows, fairlets in zip(members, found, strict=True):

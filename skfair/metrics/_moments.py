@@ -13,7 +13,7 @@ from skfair.metrics._cells import read_cells, read_points
 from skfair.metrics._frechet import largest_frechet_square
 from skfair.utils._parallel import kernel
 from skfair.utils._public import public
-from skfair.utils._rows import Chunk, is_lazy, make_rows, refuse_lazy
+from skfair.utils._rows import Chunk, is_lazy, make_rows, refuse_lazy, rows_by_code
 from skfair.utils._shares import Shares, weighted_sums
 from skfair.utils._typing import Array, DataLike
 
@@ -106,8 +106,7 @@ class GroupMoments:
     ) -> Array:
         """The exact distance within each cluster; see :func:`frechet_distance`."""
         refuse_lazy(self._rows.X, "X")
-        order = np.argsort(self._rows.groups, kind="stable")
-        members = np.split(order, self.counts.cumsum())
+        members = rows_by_code(self._rows.groups, self.counts)
         squares, n_groups = np.full(len(self.counts), np.inf), len(self.groups)
         for j in np.flatnonzero((self.counts > 1).all(axis=1)):
             cells = members[j * n_groups : (j + 1) * n_groups]

@@ -18,6 +18,7 @@ from skfair.utils._fingerprint import fingerprints
 from skfair.utils._groups import read_groups
 from skfair.utils._public import public
 from skfair.utils._random import draw_seed, make_rng
+from skfair.utils._rows import rows_by_code
 from skfair.utils._sklearn import HasMethods, Interval, validate_params
 from skfair.utils._typing import Array, DataLike, Matrix, Seed
 
@@ -122,11 +123,10 @@ def _by_cluster(
     rng: np.random.Generator,
 ) -> Iterator[tuple[Any, int, float]]:
     points, cells = read_points(X), read_cells(labels, features, X)
-    order = np.argsort(cells.codes, kind="stable")
-    members = np.split(order, cells.counts.sum(axis=1).cumsum())
+    members = rows_by_code(cells.codes, cells.counts[:-1].sum(axis=1))
     budget = max(max_samples // len(cells.clusters), 100)
     n_rounds = max(_N_ROUNDS // len(cells.clusters), _N_ROUNDS // 3)
-    for cluster, rows in zip(cells.clusters.tolist(), members, strict=False):
+    for cluster, rows in zip(cells.clusters.tolist(), members, strict=True):
         groups = cells.groups.codes[rows]
         score = held_out_auc(points, rows, groups, probe, budget, rng, n_rounds)
         yield cluster, len(rows), 1.0 if score is None else score

@@ -153,6 +153,11 @@ def count_codes(codes: Array, n_codes: int) -> Array:
     return count_lazily(codes, n_codes)
 
 
+def rows_by_code(codes: Array, counts: Array) -> list[Array]:
+    """Sort the rows by code, and cut them into runs of `counts`; drop any after."""
+    return np.split(np.argsort(codes, kind="stable"), counts.cumsum())[:-1]
+
+
 def add(first: tuple[Any, ...], second: tuple[Any, ...]) -> tuple[Any, ...]:
     """Add two chunks' results field by field."""
     return tuple(map(operator.add, first, second))
