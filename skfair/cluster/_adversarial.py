@@ -2,9 +2,9 @@
 
 from typing import Any
 
+from skfair._utils._public import public
+from skfair._utils._typing import Seed
 from skfair.cluster._deep import DeepClusterer
-from skfair.utils._public import public
-from skfair.utils._typing import Seed
 
 
 @public("skfair.cluster")

@@ -17,18 +17,18 @@ from sklearn.base import (
 from sklearn.utils import Tags, get_tags
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from skfair.assignment._bounds import check_size
-from skfair.assignment._costs import Costs
-from skfair.assignment._rule import Rule
-from skfair.cluster._centers import Means, Objective
-from skfair.cluster._sampling import total_cost
+from skfair._assignment._bounds import check_size
+from skfair._assignment._costs import Costs
+from skfair._assignment._rule import Rule
+from skfair._centers._objectives import Means, Objective
+from skfair._centers._sampling import total_cost
+from skfair._data._distances import distance_table
+from skfair._data._groups import Groups, read_groups
+from skfair._data._rows import is_lazy, make_rows, refuse_lazy
+from skfair._data._values import check_values, naming_text_columns
+from skfair._utils._sklearn import Interval, check_sample_weight, fit_context
+from skfair._utils._typing import Array, DataLike, Matrix, Seed
 from skfair.exceptions import MissingSensitiveFeaturesWarning
-from skfair.utils._distances import distance_table
-from skfair.utils._groups import Groups, read_groups
-from skfair.utils._rows import is_lazy, make_rows, refuse_lazy
-from skfair.utils._sklearn import Interval, check_sample_weight, fit_context
-from skfair.utils._typing import Array, DataLike, Matrix, Seed
-from skfair.utils._values import check_values, naming_text_columns
 
 
 class FairClusterer(
@@ -145,7 +145,7 @@ class FairClusterer(
         measure = partial(distance_table, centers=self.cluster_centers_, metric=metric)
         if not is_lazy(points):
             return measure(points)
-        from skfair.lazy._partitions import transform_lazily
+        from skfair._data._dask._partitions import transform_lazily
 
         return transform_lazily(points, measure, len(self.cluster_centers_))
 
@@ -185,7 +185,7 @@ class FairClusterer(
 
     def _validate(self, X: DataLike, *, reset: bool) -> Matrix:
         if self._takes_dask and is_lazy(X):
-            from skfair.lazy._partitions import LazyMatrix
+            from skfair._data._dask._partitions import LazyMatrix
 
             validate_data(
                 self,
@@ -289,7 +289,7 @@ def _read_groups(features: DataLike, X: DataLike, data: Matrix, **known: Any) ->
     """Read the groups of `X`, which has been validated as `data`."""
     if not is_lazy(data):
         return read_groups(features, X, **known)
-    from skfair.lazy._groups import read_lazy_groups
+    from skfair._data._dask._groups import read_lazy_groups
 
     return read_lazy_groups(features, data, **known)
 

@@ -7,18 +7,18 @@ from typing import Any, ClassVar
 import numpy as np
 from sklearn.utils.metaestimators import available_if
 
-from skfair.assignment._bounds import BOUND_PARAMETERS, Bounds, Classes
-from skfair.assignment._infeasible import require_room
-from skfair.assignment._prices import PriceSearch
-from skfair.assignment._rule import Rule
-from skfair.assignment._solve import solve, solve_batch
-from skfair.cluster._alternation import Clustering, PricedDescent, Solver, finish
+from skfair._assignment._bounds import BOUND_PARAMETERS, Bounds, Classes
+from skfair._assignment._infeasible import require_room
+from skfair._assignment._prices import PriceSearch
+from skfair._assignment._rule import Rule
+from skfair._assignment._solve import solve, solve_batch
+from skfair._centers._alternation import Clustering, PricedDescent, Solver, finish
+from skfair._data._groups import Groups
+from skfair._data._rows import Rows, make_rows, refuse_lazy
+from skfair._utils._random import make_rng
+from skfair._utils._typing import Array, DataLike, Matrix, Seed
 from skfair.cluster._base import FairClusterer
 from skfair.cluster._restarts import RestartedClusterer
-from skfair.utils._groups import Groups
-from skfair.utils._random import make_rng
-from skfair.utils._rows import Rows, make_rows, refuse_lazy
-from skfair.utils._typing import Array, DataLike, Matrix, Seed
 
 
 def _has_bounds(estimator: FairClusterer) -> bool:

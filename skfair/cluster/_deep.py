@@ -8,16 +8,16 @@ import numpy as np
 from sklearn.utils import check_array, check_scalar
 from sklearn.utils.validation import check_is_fitted
 
-from skfair.assignment._bounds import Bounds
-from skfair.assignment._costs import Costs
-from skfair.assignment._infeasible import require_room
-from skfair.assignment._prices import PriceSearch
-from skfair.assignment._solve import solve
+from skfair._assignment._bounds import Bounds
+from skfair._assignment._costs import Costs
+from skfair._assignment._infeasible import require_room
+from skfair._assignment._prices import PriceSearch
+from skfair._assignment._solve import solve
+from skfair._data._groups import Groups, read_groups
+from skfair._utils._random import even_sample, make_rng
+from skfair._utils._sklearn import HasMethods, Interval, StrOptions
+from skfair._utils._typing import Array, DataLike, Matrix, Seed
 from skfair.cluster._base import FairClusterer
-from skfair.utils._groups import Groups, read_groups
-from skfair.utils._random import even_sample, make_rng
-from skfair.utils._sklearn import HasMethods, Interval, StrOptions
-from skfair.utils._typing import Array, DataLike, Matrix, Seed
 
 if TYPE_CHECKING:
     from skfair.nn._model import Model

@@ -7,14 +7,14 @@ from typing import Any
 import numpy as np
 from sklearn.utils import check_array
 
-from skfair.assignment._bounds import BOUND_PARAMETERS, Bounds, Classes, check_size
-from skfair.assignment._costs import Costs
-from skfair.assignment._solve import solve_batch
-from skfair.utils._groups import read_groups
-from skfair.utils._public import public
-from skfair.utils._rows import refuse_lazy
-from skfair.utils._sklearn import validate_params
-from skfair.utils._typing import Array, DataLike
+from skfair._assignment._bounds import BOUND_PARAMETERS, Bounds, Classes, check_size
+from skfair._assignment._costs import Costs
+from skfair._assignment._solve import solve_batch
+from skfair._data._groups import read_groups
+from skfair._data._rows import refuse_lazy
+from skfair._utils._public import public
+from skfair._utils._sklearn import validate_params
+from skfair._utils._typing import Array, DataLike
 
 
 @public("skfair.cluster")

@@ -6,26 +6,26 @@ from typing import ClassVar
 
 import numpy as np
 
-from skfair.assignment._bounds import NOISE, Bounds, Classes
-from skfair.assignment._costs import count_table
-from skfair.assignment._infeasible import require_room
-from skfair.assignment._prices import PriceSearch
-from skfair.assignment._room import Room
-from skfair.assignment._solve import solve
-from skfair.cluster._alternation import PricedDescent
+from skfair._assignment._bounds import NOISE, Bounds, Classes
+from skfair._assignment._costs import count_table
+from skfair._assignment._infeasible import require_room
+from skfair._assignment._prices import PriceSearch
+from skfair._assignment._room import Room
+from skfair._assignment._solve import solve
+from skfair._centers._alternation import PricedDescent
+from skfair._centers._objectives import GeometricMedians, Objective
+from skfair._data._groups import Groups
+from skfair._data._rows import Rows
+from skfair._fairlets._centers import Fairlets, farthest_first
+from skfair._fairlets._flow import flow_fairlets, flow_size
+from skfair._fairlets._tree import tree_fairlets
+from skfair._utils._public import public
+from skfair._utils._random import make_rng
+from skfair._utils._sklearn import Interval, StrOptions
+from skfair._utils._typing import Array, Matrix, Seed
 from skfair.cluster._bounded import AssignMixin
-from skfair.cluster._centers import GeometricMedians, Objective
-from skfair.cluster._fairlet_centers import Fairlets, farthest_first
-from skfair.cluster._fairlet_flow import flow_fairlets, flow_size
-from skfair.cluster._fairlet_tree import tree_fairlets
 from skfair.cluster._restarts import RestartedClusterer
 from skfair.exceptions import InfeasibleConstraintsError
-from skfair.utils._groups import Groups
-from skfair.utils._public import public
-from skfair.utils._random import make_rng
-from skfair.utils._rows import Rows
-from skfair.utils._sklearn import Interval, StrOptions
-from skfair.utils._typing import Array, Matrix, Seed
 
 _AUTO = 0.8
 _MANY_GROUPS = 10

@@ -3,13 +3,13 @@
 from numbers import Real
 from typing import Any, ClassVar
 
-from skfair.assignment._bounds import Bounds, Classes
+from skfair._assignment._bounds import Bounds, Classes
+from skfair._data._groups import Groups
+from skfair._utils._public import public
+from skfair._utils._sklearn import Interval, StrOptions
+from skfair._utils._typing import Seed
 from skfair.cluster._bounded import AssignMixin
 from skfair.cluster._deep import DeepClusterer
-from skfair.utils._groups import Groups
-from skfair.utils._public import public
-from skfair.utils._sklearn import Interval, StrOptions
-from skfair.utils._typing import Seed
 
 
 @public("skfair.cluster")

@@ -2,8 +2,8 @@
 
 from sklearn.utils import Tags
 
+from skfair._utils._public import public
 from skfair.cluster._bounded import BoundedClusterer
-from skfair.utils._public import public
 
 
 @public("skfair.cluster")

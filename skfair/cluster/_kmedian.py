@@ -5,23 +5,23 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from skfair.cluster._alternation import (
+from skfair._centers._alternation import (
     Clustering,
     PricedDescent,
     Solver,
     assign_exactly,
 )
-from skfair.cluster._bounded import BoundedClusterer
-from skfair.cluster._centers import (
+from skfair._centers._objectives import (
     CoordinateMedians,
     GeometricMedians,
     Objective,
     find_medoids,
 )
-from skfair.utils._public import public
-from skfair.utils._rows import Rows
-from skfair.utils._sklearn import StrOptions
-from skfair.utils._typing import Seed
+from skfair._data._rows import Rows
+from skfair._utils._public import public
+from skfair._utils._sklearn import StrOptions
+from skfair._utils._typing import Seed
+from skfair.cluster._bounded import BoundedClusterer
 
 
 @public("skfair.cluster")

@@ -8,14 +8,14 @@ from typing import ClassVar, NamedTuple, TypeVar
 
 import numpy as np
 
+from skfair._centers._objectives import Objective
+from skfair._centers._sampling import nested_samples, remove_group_offsets, seed_centers
+from skfair._data._rows import Rows, is_lazy
+from skfair._utils._parallel import thread_map
+from skfair._utils._progress import progress_bar
+from skfair._utils._sklearn import Interval
+from skfair._utils._typing import Array
 from skfair.cluster._base import FairClusterer
-from skfair.cluster._centers import Objective
-from skfair.cluster._sampling import nested_samples, remove_group_offsets, seed_centers
-from skfair.utils._parallel import thread_map
-from skfair.utils._progress import progress_bar
-from skfair.utils._rows import Rows, is_lazy
-from skfair.utils._sklearn import Interval
-from skfair.utils._typing import Array
 
 _GROWTH = 6
 _PATIENCE = 10

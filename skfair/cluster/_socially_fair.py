@@ -4,17 +4,17 @@ from typing import Any
 
 import numpy as np
 
-from skfair.assignment._costs import choose
-from skfair.assignment._solve import solve_nearest
-from skfair.cluster._centers import Means
-from skfair.cluster._minimax import minimax_centers
+from skfair._assignment._costs import choose
+from skfair._assignment._solve import solve_nearest
+from skfair._centers._minimax import minimax_centers
+from skfair._centers._objectives import Means
+from skfair._data._groups import Groups
+from skfair._data._rows import Chunk, Rows
+from skfair._data._shares import Shares, weighted_sums
+from skfair._utils._public import public
+from skfair._utils._random import make_rng
+from skfair._utils._typing import Array, Matrix, Seed
 from skfair.cluster._restarts import Descent, RestartedClusterer
-from skfair.utils._groups import Groups
-from skfair.utils._public import public
-from skfair.utils._random import make_rng
-from skfair.utils._rows import Chunk, Rows
-from skfair.utils._shares import Shares, weighted_sums
-from skfair.utils._typing import Array, Matrix, Seed
 
 
 @public("skfair.cluster")

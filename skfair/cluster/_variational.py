@@ -6,22 +6,22 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from skfair.assignment._bounds import Classes
-from skfair.assignment._costs import Costs
-from skfair.assignment._penalty import PenaltySearch
-from skfair.assignment._solve import solve_penalized
-from skfair.cluster._alternation import Clustering, PricedDescent, finish
-from skfair.cluster._centers import GeometricMedians, Means, Objective
-from skfair.cluster._ncut import Field, minimize_ncut
+from skfair._assignment._bounds import Classes
+from skfair._assignment._costs import Costs
+from skfair._assignment._penalty import PenaltySearch
+from skfair._assignment._solve import solve_penalized
+from skfair._centers._alternation import Clustering, PricedDescent, finish
+from skfair._centers._ncut import Field, minimize_ncut
+from skfair._centers._objectives import GeometricMedians, Means, Objective
+from skfair._centers._sampling import costs_at_mean, total_cost
+from skfair._data._groups import Groups
+from skfair._data._labels import name_some
+from skfair._data._rows import Rows
+from skfair._utils._public import public
+from skfair._utils._random import make_rng
+from skfair._utils._sklearn import Interval, StrOptions
+from skfair._utils._typing import Array, DataLike, Matrix, Seed
 from skfair.cluster._restarts import RestartedClusterer
-from skfair.cluster._sampling import costs_at_mean, total_cost
-from skfair.utils._groups import Groups
-from skfair.utils._labels import name_some
-from skfair.utils._public import public
-from skfair.utils._random import make_rng
-from skfair.utils._rows import Rows
-from skfair.utils._sklearn import Interval, StrOptions
-from skfair.utils._typing import Array, DataLike, Matrix, Seed
 
 # "auto" in units of the one-cluster cost per cluster. A share then strays by about
 # a fortieth of its price over the rows' mean cost, which is seldom above 1.

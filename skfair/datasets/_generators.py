@@ -5,9 +5,9 @@ from numbers import Integral, Real
 
 import numpy as np
 
-from skfair.utils._random import make_rng
-from skfair.utils._sklearn import Interval, validate_params
-from skfair.utils._typing import Array, Seed
+from skfair._utils._random import make_rng
+from skfair._utils._sklearn import Interval, validate_params
+from skfair._utils._typing import Array, Seed
 
 _COUNT = [Interval(Integral, 1, None, closed="left")]
 _LENGTH = [Interval(Real, 0, None, closed="left")]

@@ -10,10 +10,10 @@ import pandas as pd
 from PIL import Image
 from sklearn.utils import Bunch
 
+from skfair._utils._sklearn import Interval, StrOptions, validate_params
+from skfair._utils._typing import Array
 from skfair.datasets._describe import describe
 from skfair.datasets._download import DataHome, Remote, has_sha256
-from skfair.utils._sklearn import Interval, StrOptions, validate_params
-from skfair.utils._typing import Array
 
 _SPLIT = {"subset": [StrOptions({"train", "test"})]}
 _MNIST_URL = "https://ossci-datasets.s3.amazonaws.com/mnist/"

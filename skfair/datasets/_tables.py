@@ -6,9 +6,9 @@ import numpy as np
 import pandas as pd
 from sklearn.utils import Bunch
 
+from skfair._utils._sklearn import StrOptions, validate_params
 from skfair.datasets._describe import describe
 from skfair.datasets._download import UCI, DataHome, Remote, has_sha256, open_member
-from skfair.utils._sklearn import StrOptions, validate_params
 
 SUBSETS = StrOptions({"train", "test", "all"})
 

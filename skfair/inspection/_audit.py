@@ -6,18 +6,18 @@ import numpy as np
 import pandas as pd
 from scipy.stats import hypergeom
 
-from skfair.assignment._bounds import Bounds
-from skfair.assignment._costs import Costs
-from skfair.assignment._solve import solve_batch
+from skfair._assignment._bounds import Bounds
+from skfair._assignment._costs import Costs
+from skfair._assignment._solve import solve_batch
+from skfair._data._distances import distances
+from skfair._data._rows import Rows, refuse_lazy
+from skfair._utils._random import make_rng
+from skfair._utils._sklearn import Interval, validate_params
+from skfair._utils._typing import Array, DataLike, Seed
 from skfair.inspection._report import AuditReport
 from skfair.metrics import GroupCounts, GroupMoments
 from skfair.metrics._geometry import kmeans_cost
 from skfair.metrics._probe import held_out_auc
-from skfair.utils._distances import distances
-from skfair.utils._random import make_rng
-from skfair.utils._rows import Rows, refuse_lazy
-from skfair.utils._sklearn import Interval, validate_params
-from skfair.utils._typing import Array, DataLike, Seed
 
 _MOST_CELLS = 20_000
 _MOST_PRICED_CELLS = 1000

@@ -5,6 +5,9 @@ from typing import Any, Self
 
 import numpy as np
 
+from skfair._utils._public import public
+from skfair._utils._typing import Array, DataLike
+from skfair._utils._unwrap import unwrap
 from skfair.inspection._style import (
     PLAIN_TEXT,
     add_legend,
@@ -13,9 +16,6 @@ from skfair.inspection._style import (
     short_names,
 )
 from skfair.metrics import GroupCounts
-from skfair.utils._public import public
-from skfair.utils._typing import Array, DataLike
-from skfair.utils._unwrap import unwrap
 
 _MOST_GROUPS_AS_DOTS = 4
 

@@ -6,13 +6,13 @@ from typing import Any, Self
 import numpy as np
 from sklearn.utils.validation import check_is_fitted
 
+from skfair._utils._public import public
+from skfair._utils._typing import DataLike
+from skfair._utils._unwrap import last_estimator
 from skfair.inspection._style import PLAIN_TEXT, look, make_axes, short_names
 from skfair.metrics import balance_score
 from skfair.metrics._geometry import kmeans_cost
 from skfair.model_selection._tradeoff import TradeoffCurve, tradeoff_curve
-from skfair.utils._public import public
-from skfair.utils._typing import DataLike
-from skfair.utils._unwrap import last_estimator
 
 
 @public("skfair.inspection")

@@ -5,6 +5,11 @@ from typing import Any, Self
 import numpy as np
 from sklearn.manifold import TSNE
 
+from skfair._data._distances import dense_rows
+from skfair._utils._public import public
+from skfair._utils._random import draw_seed, even_sample, make_rng
+from skfair._utils._typing import Array, DataLike, Seed
+from skfair._utils._unwrap import unwrap
 from skfair.inspection._style import (
     PLAIN_TEXT,
     add_legend,
@@ -13,11 +18,6 @@ from skfair.inspection._style import (
     short_names,
 )
 from skfair.metrics._cells import read_cells, read_points
-from skfair.utils._distances import dense_rows
-from skfair.utils._public import public
-from skfair.utils._random import draw_seed, even_sample, make_rng
-from skfair.utils._typing import Array, DataLike, Seed
-from skfair.utils._unwrap import unwrap
 
 
 @public("skfair.inspection")

@@ -5,7 +5,7 @@ from html import escape
 import numpy as np
 import pandas as pd
 
-from skfair.utils._typing import Array
+from skfair._utils._typing import Array
 
 _STYLE = """
 .skfair {font: 15px/1.45 system-ui, sans-serif; color: #1b1b1b; background: #fff;

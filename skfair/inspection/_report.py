@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from skfair._utils._public import public
 from skfair.inspection import _html
 from skfair.inspection._style import display_name
-from skfair.utils._public import public
 
 _MOST_FINDINGS = 10
 _MEANINGS = {

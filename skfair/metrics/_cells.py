@@ -5,12 +5,12 @@ from typing import NamedTuple
 import numpy as np
 from sklearn.utils import check_array
 
-from skfair.utils._columns import check_same_index
-from skfair.utils._groups import Groups, read_groups
-from skfair.utils._labels import read_labels
-from skfair.utils._rows import count_codes, is_lazy, refuse_lazy
-from skfair.utils._typing import Array, DataLike, Matrix
-from skfair.utils._values import naming_text_columns
+from skfair._data._columns import check_same_index
+from skfair._data._groups import Groups, read_groups
+from skfair._data._labels import read_labels
+from skfair._data._rows import count_codes, is_lazy, refuse_lazy
+from skfair._data._values import naming_text_columns
+from skfair._utils._typing import Array, DataLike, Matrix
 
 MAX_CELLS = 10_000_000
 
@@ -28,8 +28,8 @@ def read_cells(labels: DataLike, features: DataLike, X: DataLike = None) -> Cell
     """Check the three against each other, and count the cells."""
     lazy = [data for data in (X, labels, features) if is_lazy(data)]
     if lazy and (X is None or is_lazy(X)) and features is not None:
-        from skfair.lazy._groups import read_lazy_groups, read_lazy_labels
-        from skfair.lazy._partitions import Partitions
+        from skfair._data._dask._groups import read_lazy_groups, read_lazy_labels
+        from skfair._data._dask._partitions import Partitions
 
         parts = X if X is not None else Partitions(lazy[0])
         groups = read_lazy_groups(features, parts)

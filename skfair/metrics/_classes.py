@@ -3,14 +3,14 @@
 import numpy as np
 from scipy.optimize import linear_sum_assignment
 
-from skfair.assignment._costs import count_table
+from skfair._assignment._costs import count_table
+from skfair._data._columns import check_same_index
+from skfair._data._groups import read_groups
+from skfair._data._labels import read_labels
+from skfair._utils._public import public
+from skfair._utils._typing import Array, DataLike
 from skfair.metrics._cells import MAX_CELLS
 from skfair.metrics._counts import GroupCounts
-from skfair.utils._columns import check_same_index
-from skfair.utils._groups import read_groups
-from skfair.utils._labels import read_labels
-from skfair.utils._public import public
-from skfair.utils._typing import Array, DataLike
 
 
 @public("skfair.metrics")

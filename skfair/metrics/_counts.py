@@ -6,11 +6,11 @@ from typing import Any
 import numpy as np
 from scipy.special import entr, rel_entr
 
-from skfair.assignment._bounds import BOUND_PARAMETERS, NOISE, Bounds, Classes
+from skfair._assignment._bounds import BOUND_PARAMETERS, NOISE, Bounds, Classes
+from skfair._utils._public import public
+from skfair._utils._sklearn import validate_params
+from skfair._utils._typing import Array, DataLike
 from skfair.metrics._cells import read_cells
-from skfair.utils._public import public
-from skfair.utils._sklearn import validate_params
-from skfair.utils._typing import Array, DataLike
 
 
 @public("skfair.metrics")

@@ -11,7 +11,7 @@ import numpy as np
 from scipy import sparse
 from sklearn.utils.extmath import safe_sparse_dot
 
-from skfair.utils._typing import Array, Matrix
+from skfair._utils._typing import Array, Matrix
 
 _LARGEST_SIDE = 5000
 

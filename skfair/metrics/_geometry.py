@@ -4,9 +4,9 @@ from typing import Any
 
 import numpy as np
 
+from skfair._utils._public import public
+from skfair._utils._typing import DataLike
 from skfair.metrics._moments import GroupMoments
-from skfair.utils._public import public
-from skfair.utils._typing import DataLike
 
 
 @public("skfair.metrics")

@@ -9,13 +9,13 @@ from scipy import sparse
 from scipy.spatial.distance import pdist
 from sklearn.utils.extmath import row_norms
 
+from skfair._data._rows import Chunk, is_lazy, make_rows, refuse_lazy, rows_by_code
+from skfair._data._shares import Shares, weighted_sums
+from skfair._utils._parallel import kernel
+from skfair._utils._public import public
+from skfair._utils._typing import Array, DataLike
 from skfair.metrics._cells import read_cells, read_points
 from skfair.metrics._frechet import largest_frechet_square
-from skfair.utils._parallel import kernel
-from skfair.utils._public import public
-from skfair.utils._rows import Chunk, is_lazy, make_rows, refuse_lazy, rows_by_code
-from skfair.utils._shares import Shares, weighted_sums
-from skfair.utils._typing import Array, DataLike
 
 _MOST_MEANS = 100_000_000
 
@@ -54,7 +54,7 @@ class GroupMoments:
         self, X: DataLike, labels: DataLike, *, sensitive_features: DataLike
     ) -> None:
         if is_lazy(X):
-            from skfair.lazy._partitions import LazyMatrix
+            from skfair._data._dask._partitions import LazyMatrix
 
             X = points = LazyMatrix(X)
         else:

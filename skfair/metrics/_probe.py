@@ -13,14 +13,14 @@ from sklearn.metrics import roc_auc_score
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import MaxAbsScaler
 
+from skfair._data._fingerprint import fingerprints
+from skfair._data._groups import read_groups
+from skfair._data._rows import rows_by_code
+from skfair._utils._public import public
+from skfair._utils._random import draw_seed, make_rng
+from skfair._utils._sklearn import HasMethods, Interval, validate_params
+from skfair._utils._typing import Array, DataLike, Matrix, Seed
 from skfair.metrics._cells import read_cells, read_points
-from skfair.utils._fingerprint import fingerprints
-from skfair.utils._groups import read_groups
-from skfair.utils._public import public
-from skfair.utils._random import draw_seed, make_rng
-from skfair.utils._rows import rows_by_code
-from skfair.utils._sklearn import HasMethods, Interval, validate_params
-from skfair.utils._typing import Array, DataLike, Matrix, Seed
 
 _N_FOLDS = 3
 _N_ROUNDS = 100

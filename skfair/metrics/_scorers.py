@@ -8,6 +8,9 @@ import numpy as np
 from scipy.stats import entropy
 from sklearn.utils.metadata_routing import MetadataRequest
 
+from skfair._utils._public import public
+from skfair._utils._typing import Array, DataLike
+from skfair._utils._unwrap import Unwrapped, takes_groups, unwrap
 from skfair.exceptions import ScoringError
 from skfair.metrics._classes import (
     accuracy_gap,
@@ -28,9 +31,6 @@ from skfair.metrics._geometry import (
     worst_group_cost,
 )
 from skfair.metrics._probe import identifiability_score
-from skfair.utils._public import public
-from skfair.utils._typing import Array, DataLike
-from skfair.utils._unwrap import Unwrapped, takes_groups, unwrap
 
 _PENALTY = 1e6
 _TIE_BREAK = 1e-15

@@ -8,10 +8,10 @@ from sklearn.base import BaseEstimator, ClusterMixin, MetaEstimatorMixin, clone
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
-from skfair.utils._labels import name_some
-from skfair.utils._public import public
-from skfair.utils._typing import Array, DataLike
-from skfair.utils._unwrap import fit_with_groups, last_estimator, unwrap
+from skfair._data._labels import name_some
+from skfair._utils._public import public
+from skfair._utils._typing import Array, DataLike
+from skfair._utils._unwrap import fit_with_groups, last_estimator, unwrap
 
 
 def _last_step_has(method: str) -> Callable[[Any], bool]:

@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from skfair.utils._labels import name_some
-from skfair.utils._public import public
+from skfair._data._labels import name_some
+from skfair._utils._public import public
 
 
 @public("skfair.model_selection")

@@ -8,12 +8,12 @@ import numpy as np
 from sklearn.model_selection import BaseCrossValidator
 from sklearn.utils import check_scalar
 
+from skfair._data._groups import read_groups
+from skfair._data._labels import name_some
+from skfair._utils._public import public
+from skfair._utils._random import make_rng
+from skfair._utils._typing import Array, DataLike, Seed
 from skfair.model_selection._columns import select_columns
-from skfair.utils._groups import read_groups
-from skfair.utils._labels import name_some
-from skfair.utils._public import public
-from skfair.utils._random import make_rng
-from skfair.utils._typing import Array, DataLike, Seed
 
 
 @public("skfair.model_selection")

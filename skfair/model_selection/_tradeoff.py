@@ -7,12 +7,12 @@ from typing import Any
 import numpy as np
 from sklearn.base import clone
 
+from skfair._utils._public import public
+from skfair._utils._typing import Array, DataLike
+from skfair._utils._unwrap import fit_with_groups, last_estimator, unwrap
 from skfair.cluster._restarts import RestartedClusterer, WarmStart
 from skfair.metrics import balance_score
 from skfair.metrics._geometry import kmeans_cost
-from skfair.utils._public import public
-from skfair.utils._typing import Array, DataLike
-from skfair.utils._unwrap import fit_with_groups, last_estimator, unwrap
 
 #: The direction in which each parameter asks for less fairness.
 _LOOSENING = {"delta": 1, "min_balance": -1, "fairness_weight": -1}

@@ -4,6 +4,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
+from skfair._utils._typing import Array
 from skfair.nn._layers import build, mlp, noise_like, one_hot, reverse_gradient
 from skfair.nn._losses import (
     clustering_loss,
@@ -17,7 +18,6 @@ from skfair.nn._networks import CentroidNetwork
 from skfair.nn._partition import k_means
 from skfair.nn._trainer import Session, Stage
 from skfair.nn._views import Views
-from skfair.utils._typing import Array
 
 _PRIOR_WEIGHT = 0.01
 _STRUCTURE_WEIGHT = 10.0

@@ -6,7 +6,7 @@ from contextlib import contextmanager
 import torch
 from torch import Tensor, nn
 
-from skfair.utils._typing import Array
+from skfair._utils._typing import Array
 
 
 def pick_device(name: str, *, or_cpu: bool = False) -> torch.device:

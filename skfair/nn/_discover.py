@@ -5,6 +5,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
+from skfair._utils._typing import Array
 from skfair.nn._device import Table
 from skfair.nn._encoders import WIDTH, DenseTrunk
 from skfair.nn._graph import describe, remove_offsets
@@ -13,7 +14,6 @@ from skfair.nn._losses import contrastive_loss
 from skfair.nn._partition import first_labels
 from skfair.nn._trainer import Session, Stage
 from skfair.nn._views import Views, add_noise
-from skfair.utils._typing import Array
 
 _CODE_SIZE = 16
 _CONFIDENT = 0.9

@@ -6,12 +6,12 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from skfair._utils._typing import Array
 from skfair.nn._images import as_images, edge_descriptor
 from skfair.nn._layers import Projection, build, one_hot
 from skfair.nn._neighbors import nearest_neighbors
 from skfair.nn._trainer import Session
 from skfair.nn._views import Views
-from skfair.utils._typing import Array
 
 _N_NEIGHBORS = 10
 

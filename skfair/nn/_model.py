@@ -9,6 +9,8 @@ import numpy as np
 import torch
 from torch import nn
 
+from skfair._utils._random import draw_seed
+from skfair._utils._typing import Array
 from skfair.nn._centroids import AdversarialStage, PaperStage, PretrainingStage
 from skfair.nn._device import (
     Table,
@@ -26,8 +28,6 @@ from skfair.nn._networks import CentroidNetwork, FrechetNetwork, Layout, Network
 from skfair.nn._scaling import Scaling
 from skfair.nn._trainer import Session
 from skfair.nn._views import Views
-from skfair.utils._random import draw_seed
-from skfair.utils._typing import Array
 
 _DETAIL_SIZE = 16
 _GLOBAL_RANDOM_STATE = threading.Lock()

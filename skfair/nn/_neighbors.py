@@ -3,7 +3,7 @@
 import torch
 from torch import Tensor
 
-from skfair.utils._typing import Array
+from skfair._utils._typing import Array
 
 _LARGEST_BLOCK = 16_000
 _QUERIES = 512

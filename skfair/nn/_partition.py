@@ -5,9 +5,9 @@ from scipy.optimize import linear_sum_assignment
 from scipy.special import rel_entr
 from sklearn.cluster import KMeans
 
-from skfair.assignment._costs import count_table
-from skfair.utils._random import draw_seed
-from skfair.utils._typing import Array
+from skfair._assignment._costs import count_table
+from skfair._utils._random import draw_seed
+from skfair._utils._typing import Array
 
 _MOST_FITTED = 15_000
 _PIECES_PER_CLUSTER = (5, 6, 8, 10, 12, 14, 16)

@@ -16,6 +16,10 @@ from sklearn.base import (
 from sklearn.utils.validation import check_is_fitted, validate_data
 from torch.nn import functional as F
 
+from skfair._utils._progress import progress_bar
+from skfair._utils._public import public
+from skfair._utils._sklearn import Interval, fit_context
+from skfair._utils._typing import Array, DataLike
 from skfair.nn._device import (
     explain_out_of_memory,
     export_weights,
@@ -24,10 +28,6 @@ from skfair.nn._device import (
     pick_device,
 )
 from skfair.nn._images import as_images, check_image_shape
-from skfair.utils._progress import progress_bar
-from skfair.utils._public import public
-from skfair.utils._sklearn import Interval, fit_context
-from skfair.utils._typing import Array, DataLike
 
 _IMAGENET_MEAN, _IMAGENET_STD = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)
 _PIXEL_TYPES = [np.float32, np.uint8]

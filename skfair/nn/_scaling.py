@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from skfair.utils._typing import Array
+from skfair._utils._typing import Array
 
 # Outliers are pulled in to this many standard deviations.
 _FARTHEST = 20

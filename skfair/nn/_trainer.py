@@ -11,10 +11,10 @@ from sklearn.base import clone
 from skorch import NeuralNet
 from torch import Tensor, nn
 
+from skfair._utils._progress import progress_bar
+from skfair._utils._random import draw_seed
+from skfair._utils._typing import Array
 from skfair.nn._device import Table, mixed_precision
-from skfair.utils._progress import progress_bar
-from skfair.utils._random import draw_seed
-from skfair.utils._typing import Array
 
 
 class EpochSize(NamedTuple):

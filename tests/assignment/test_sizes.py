@@ -4,8 +4,8 @@ from functools import cache
 import numpy as np
 import pytest
 
-from skfair.assignment._bounds import Bounds, Classes
-from skfair.assignment._sizes import solve_sizes
+from skfair._assignment._bounds import Bounds, Classes
+from skfair._assignment._sizes import solve_sizes
 from skfair.cluster import FairKMeans
 from tests.oracles import violation
 

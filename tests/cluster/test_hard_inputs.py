@@ -118,7 +118,7 @@ def test_fork_limits_and_workers():
     script = """
 import multiprocessing, resource, highspy, joblib, numpy as np, pytest
 from skfair import cluster
-from skfair.utils._sklearn import effective_n_threads
+from skfair._utils._sklearn import effective_n_threads
 X, groups = np.random.default_rng(0).normal(size=(50_000, 2)), np.arange(50_000) % 2
 def fit(_=None):
     model = cluster.FairKMeans(3, random_state=0)

@@ -3,8 +3,8 @@ import pytest
 from scipy.optimize import minimize
 from sklearn.cluster import KMeans
 
+from skfair._centers._minimax import minimax_centers
 from skfair.cluster import SociallyFairKMeans
-from skfair.cluster._minimax import minimax_centers
 from skfair.metrics import worst_group_cost
 
 

@@ -3,7 +3,7 @@ import threading
 import pytest
 from threadpoolctl import threadpool_limits
 
-from skfair.utils._parallel import thread_map
+from skfair._utils._parallel import thread_map
 
 
 @pytest.fixture(autouse=True)

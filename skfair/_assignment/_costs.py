@@ -1,0 +1,128 @@
+"""The costs of rows in clusters, computed chunk by chunk, and their priced minima."""
+
+from collections.abc import Callable, Iterator
+from functools import partial
+from typing import Any, NamedTuple, TypeVar
+
+import numpy as np
+from scipy.special import softmax
+
+from skfair._data._rows import Chunk, Rows, add, is_lazy
+from skfair._utils._parallel import kernel
+from skfair._utils._typing import Array, Matrix
+
+R = TypeVar("R")
+
+_MOST_HELD = 4_000_000
+_TILE = 512
+
+
+class Costs:
+    """An n x k cost matrix that is never held whole when it is large.
+
+    `measure` maps a chunk of `rows` to its (n_clusters, n_rows) costs.
+    """
+
+    def __init__(self, rows: Rows, measure: Callable[[Matrix], Array]) -> None:
+        self.rows, self.measure = rows, measure
+        # Held only up to a quarter of the size of X, or a few tens of megabytes.
+        room = 0 if is_lazy(rows.X) else max(_MOST_HELD, rows.X.size // 4)
+        fits = room and len(rows) * rows.width <= room
+        self._held: dict[int, Array] | None = {} if fits else None
+
+    @classmethod
+    def of_matrix(
+        cls, matrix: Array, groups: Array, n_groups: int, weights: Array | None = None
+    ) -> "Costs":
+        """Wrap costs that are given as an (n_samples, n_clusters) array."""
+        rows = Rows(matrix, groups, n_groups, weights, width=matrix.shape[1])
+        return cls(rows, lambda block: np.array(block.T, np.float64, order="C"))
+
+    def map(self, function: Callable[[Chunk, Array], R]) -> Iterator[R]:
+        """Yield ``function(chunk, costs)`` for each chunk, in order."""
+        return self.rows.map(self.on_chunks(function))
+
+    def total(
+        self, function: Callable[[Chunk, Array], tuple[Any, ...]]
+    ) -> tuple[Any, ...]:
+        """Add up ``function(chunk, costs)`` over the chunks, field by field."""
+        return self.rows.reduce(self.on_chunks(function), add)
+
+    def probabilities(self, prices: Array, temperature: float) -> Array:
+        """The (n_samples, n_clusters) softmax of minus the priced costs."""
+
+        def run(chunk: Chunk, costs: Array) -> Array:
+            return softmax((costs.T + prices[chunk.groups]) / -temperature, axis=1)
+
+        return np.concatenate(list(self.map(run)))
+
+    def on_chunks(self, function: Callable[[Chunk, Array], R]) -> Callable[[Chunk], R]:
+        """Make a function of a chunk alone, from one that also takes its costs."""
+        return partial(_with_costs, function, self.measure, self._held)
+
+
+def _with_costs(
+    function: Callable[[Chunk, Array], R],
+    measure: Callable[[Matrix], Array],
+    held: dict[int, Array] | None,
+    chunk: Chunk,
+) -> R:
+    if held is None:
+        return function(chunk, measure(chunk.X))
+    if chunk.start not in held:
+        held[chunk.start] = measure(chunk.X)
+    return function(chunk, held[chunk.start])
+
+
+class Choice(NamedTuple):
+    """Each row's cheapest cluster, its priced cost there, and the runner-up's."""
+
+    labels: Array
+    best: Array
+    second: Array
+
+
+def choose(costs: Array, groups: Array, prices: Array) -> Choice:
+    """Apply the priced rule, ``argmin_j costs[j, i] + prices[groups[i], j]``."""
+    n_rows = len(groups)
+    labels = np.empty(n_rows, np.int32)
+    best, second = np.empty(n_rows), np.empty(n_rows)
+    _two_best(costs, groups.view(np.uint32), prices.T.copy(), labels, best, second)
+    return Choice(labels, best, second)
+
+
+def count_table(
+    groups: Array, labels: Array, shape: tuple[int, ...], weights: Array | None = None
+) -> Array:
+    """Count the rows of each (group, cluster) cell."""
+    cells = groups.astype(np.intp) * shape[1] + labels
+    return np.bincount(cells, weights, shape[0] * shape[1]).reshape(shape)
+
+
+@kernel
+def _two_best(
+    costs: Array,
+    groups: Array,
+    prices: Array,
+    labels: Array,
+    best: Array,
+    second: Array,
+) -> None:
+    paid = np.empty(_TILE)
+    for start in range(0, len(groups), _TILE):
+        rows = slice(start, start + _TILE)
+        group, label = groups[rows], labels[rows]
+        low, next_low = best[rows], second[rows]
+        for i in range(len(group)):
+            label[i], low[i], next_low[i] = 0, np.inf, np.inf
+        for j in range(len(costs)):
+            cost, price = costs[j, rows], prices[j]
+            for i in range(len(group)):
+                paid[i] = price[group[i]]
+            # Selections, not branches, so that the loop vectorises over the rows.
+            for i in range(len(group)):
+                value, old = cost[i] + paid[i], low[i]
+                loser = old if old > value else value
+                next_low[i] = loser if loser < next_low[i] else next_low[i]
+                label[i] = j if value < old else label[i]
+                low[i] = value if value < old else old

@@ -1,0 +1,1 @@
+"""Searches for centres, as plain functions over rows."""

@@ -1,0 +1,1 @@
+"""Groups, counts, chunks of rows and distances, in memory or on Dask."""

@@ -1,0 +1,119 @@
+"""Dask arrays and data frames as lists of partitions that line up."""
+
+from collections.abc import Callable, Sequence
+from functools import partial
+from typing import Any
+
+import dask
+import dask.array as da
+import numpy as np
+from dask import delayed
+from dask.base import tokenize
+from dask.highlevelgraph import HighLevelGraph
+from sklearn.utils import check_array
+
+from skfair._data._rows import is_lazy
+from skfair._data._values import check_values
+from skfair._utils._typing import Array, DataLike, MaybeLazy
+
+
+class Partitions:
+    """A Dask array or data frame, cut by rows only."""
+
+    def __init__(self, data: DataLike) -> None:
+        if isinstance(data, da.Array):
+            if data.ndim > 1 and data.numblocks[1] > 1:
+                data = data.rechunk({1: -1})
+            self.blocks, lengths = list(data.to_delayed().ravel()), data.chunks[0]
+        else:
+            # The optimiser would merge the partitions of narrow selections, and so
+            # cut two selections from one frame differently.
+            self.blocks = data.to_delayed(optimize_graph=False)
+            lengths = (np.nan,) * len(self.blocks)
+        self.lengths: tuple[Any, ...] = lengths
+
+    @property
+    def has_lengths(self) -> bool:
+        return not np.isnan(self.lengths).any()
+
+    def count_rows(self) -> None:
+        """Learn the partitions' lengths, which takes a pass if they are unknown."""
+        if not self.has_lengths:
+            self.lengths = dask.compute(*map(delayed(len), self.blocks))
+
+    def align(self, other: DataLike, title: str) -> list[Any]:
+        """Cut `other`, lazy or not, into the same rows as these partitions."""
+        if not is_lazy(other):
+            self.count_rows()
+            check_length(len(other), sum(self.lengths), title)
+            ends = np.cumsum(self.lengths)
+            rows = other.iloc if hasattr(other, "iloc") else other
+            spans = zip(ends - self.lengths, ends, strict=True)
+            return [delayed(rows[a:b], traverse=False) for a, b in spans]
+        parts = Partitions(other)
+        if self.has_lengths and parts.has_lengths and parts.lengths != self.lengths:
+            check_length(sum(parts.lengths), sum(self.lengths), title)
+            return Partitions(other.rechunk({0: self.lengths})).blocks
+        if len(parts.blocks) != len(self.blocks):
+            raise ValueError(
+                f"{title} has {len(parts.blocks)} partitions, but the data has "
+                f"{len(self.blocks)}. Take both from one collection, or repartition."
+            )
+        return parts.blocks
+
+    def collect(self, blocks: Sequence[Any], dtype: Any, *width: int) -> MaybeLazy:
+        """Join one result for each partition into a lazy array."""
+        # da.concatenate would drop empty partitions, and so lose step with X.
+        name = f"skfair-{tokenize([block.key for block in blocks])}"
+        layer: Any = {
+            (name, i, *(0 for _ in width)): b.key for i, b in enumerate(blocks)
+        }
+        graph = HighLevelGraph.from_collections(name, layer, dependencies=blocks)
+        return da.Array(graph, name, (self.lengths, *zip(width)), dtype)
+
+
+class LazyMatrix(Partitions):
+    """X in partitions; each is checked and made a float array where it is used."""
+
+    def __init__(self, X: DataLike) -> None:
+        super().__init__(X)
+        if X.ndim != 2:
+            raise ValueError(f"X must have 2 dimensions; got {X.ndim}.")
+        self.n_features = X.shape[1]
+        dtypes = [X.dtype] if isinstance(X, da.Array) else list(X.dtypes)
+        self.dtype = np.float32 if all(t == np.float32 for t in dtypes) else np.float64
+
+    @property
+    def shape(self) -> tuple[Any, int]:
+        return sum(self.lengths), self.n_features
+
+
+def transform_lazily(
+    X: LazyMatrix, function: Callable[[Array], Array], width: int
+) -> MaybeLazy:
+    """Apply `function` to each partition of `X`."""
+    run = delayed(partial(_transform, function, X.dtype))
+    return X.collect([run(block) for block in X.blocks], X.dtype, width)
+
+
+def check_length(found: int, n_rows: int, title: str) -> None:
+    """Refuse a column that is not as long as the data."""
+    if found != n_rows:
+        raise ValueError(
+            f"{title} has length {found:,}, but the data has {n_rows:,} rows."
+        )
+
+
+def as_floats(block: DataLike, dtype: Any) -> Array:
+    """Check one partition of X, and return it as an array."""
+    X = check_array(
+        block, dtype=dtype, order="C", ensure_min_samples=0, ensure_all_finite=False
+    )
+    check_values(X, may_vanish=True)
+    return X
+
+
+def _transform(
+    function: Callable[[Array], Array], dtype: Any, block: DataLike
+) -> Array:
+    return function(as_floats(block, dtype))

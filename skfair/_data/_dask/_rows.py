@@ -1,0 +1,118 @@
+"""Passes over rows that are on Dask.
+
+A pass sends a function and a few small tables to each partition, runs the same kernels
+there, and brings back sums. Partitions are read anew for each pass, unless the user
+has persisted them.
+"""
+
+from collections.abc import Callable, Iterator
+from functools import partial, reduce
+from itertools import chain
+from typing import Any, TypeVar
+
+import dask
+import numpy as np
+from dask import delayed
+
+from skfair._data._dask._partitions import LazyMatrix, as_floats, check_length
+from skfair._data._rows import Chunk, Rows, join
+from skfair._utils._typing import Array, DataLike, MaybeLazy
+
+R = TypeVar("R")
+
+
+class LazyRows(Rows):
+    """`Rows` whose passes run on the workers."""
+
+    X: LazyMatrix
+    groups: MaybeLazy
+
+    def map(self, function: Callable[[Chunk], R]) -> Iterator[R]:
+        return chain(*dask.compute(*self._each(partial(_map, function))))
+
+    def reduce(self, function: Callable[[Chunk], R], merge: Callable[[R, R], R]) -> R:
+        parts = self._each(partial(_reduce, function, merge))
+        while len(parts) > 1:
+            merge_some = delayed(partial(_merge, merge))
+            parts = [merge_some(parts[i : i + 16]) for i in range(0, len(parts), 16)]
+        return parts[0].compute()[0]
+
+    def take(self, indices: Array, weights: Array | None = None) -> Rows:
+        wanted = np.split(indices, np.searchsorted(indices, np.cumsum(self.X.lengths)))
+        parts = zip(self._parts(), wanted, strict=False)
+        X, groups = join(
+            dask.compute(*(delayed(_take)(p, i) for p, i in parts if len(i)))
+        )
+        return Rows(X, groups, self.n_groups, weights, width=self.width)
+
+    def regroup(self, codes: Any, n_codes: int) -> "LazyRows":
+        # Computed first, or every partition of X would be held until they are ready.
+        codes = codes.persist()
+        codes.max().compute()
+        return LazyRows(self.X, codes, n_codes, width=self.width)
+
+    def label(self, match: Callable[[Chunk], Any], deal: Any, n_entries: int) -> Any:
+        found = self._each(partial(_match, match))
+        tallies = delayed(np.stack)(
+            [delayed(np.bincount)(part[2], minlength=n_entries) for part in found]
+        )
+        labels = [
+            delayed(partial(_deal, deal))(part, tallies, i)
+            for i, part in enumerate(found)
+        ]
+        return self.X.collect(labels, np.int32)
+
+    def _parts(self) -> list[Any]:
+        starts = np.cumsum([0, *self.X.lengths[:-1]]) if self.X.has_lengths else None
+        load = delayed(partial(_load, self.n_groups, self.width, self.X.dtype))
+        pairs = zip(
+            self.X.blocks, self.groups.to_delayed(optimize_graph=False), strict=True
+        )
+        return [
+            load(block, codes, 0 if starts is None else int(starts[i]))
+            for i, (block, codes) in enumerate(pairs)
+        ]
+
+    def _each(self, function: Callable[[Rows], Any]) -> list[Any]:
+        return [delayed(function, pure=False)(part) for part in self._parts()]
+
+
+def _load(
+    n_groups: int, width: int, dtype: Any, block: DataLike, codes: Array, start: int
+) -> Rows:
+    check_length(len(codes), len(block), "A partition of the labels or groups")
+    rows = Rows(as_floats(block, dtype), codes, n_groups, width=width)
+    rows.offset = start
+    return rows
+
+
+def _map(function: Callable[[Chunk], R], rows: Rows) -> list[R]:
+    return [function(chunk) for chunk in rows.chunks()]
+
+
+def _reduce(
+    function: Callable[[Chunk], R], merge: Callable[[R, R], R], rows: Rows
+) -> list[R]:
+    return [reduce(merge, map(function, rows.chunks()))] if len(rows) else []
+
+
+def _merge(merge: Callable[[R, R], R], parts: list[list[R]]) -> list[R]:
+    return [reduce(merge, chain(*parts))] if any(parts) else []
+
+
+def _take(rows: Rows, indices: Array) -> tuple[Array, Array]:
+    return rows.X[indices - rows.offset], rows.groups[indices - rows.offset]
+
+
+def _match(match: Callable[[Chunk], Any], rows: Rows) -> tuple[Array, ...]:
+    if not len(rows):
+        return (np.empty(0, np.int32),) * 3
+    labels, matched, entries = join(_map(match, rows))
+    return labels, matched - rows.offset, entries
+
+
+def _deal(deal: Any, part: tuple[Array, ...], tallies: Array, position: int) -> Array:
+    labels, matched, entries = part
+    labels = labels.copy()
+    labels[matched] = deal(entries, tallies[:position].sum(axis=0), tallies.sum(axis=0))
+    return labels

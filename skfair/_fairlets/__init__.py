@@ -1,0 +1,1 @@
+"""Fairlet decompositions, and the clustering of whole fairlets."""

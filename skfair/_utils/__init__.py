@@ -1,0 +1,1 @@
+"""Private scikit-learn names, threads, random state and pickling."""

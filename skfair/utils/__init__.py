@@ -1,1 +1,0 @@
-"""Private helpers shared by the subpackages."""
