@@ -12,6 +12,7 @@ from skfair.metrics._classes import (
 from skfair.metrics._counts import (
     GroupCounts,
     balance_score,
+    impact_ratio_score,
     kl_fairness_error,
     max_violation,
     mnce_score,
@@ -64,6 +65,7 @@ __all__ = [
     "identifiability_by_cluster",
     "identifiability_score",
     "identifiability_scorer",
+    "impact_ratio_score",
     "kl_fairness_error",
     "kl_scorer",
     "make_fairness_scorer",

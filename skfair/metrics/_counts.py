@@ -57,6 +57,15 @@ class GroupCounts:
         """Each group's share of all rows."""
         return self.totals / self.totals.sum()
 
+    def impact_ratio(self) -> Array:
+        """The lowest selection rate over the highest.
+
+        A group's selection rate is the share of all its rows, noise included, that
+        the cluster holds.
+        """
+        rates = self.counts / self.totals
+        return rates.min(axis=1) / rates.max(axis=1)
+
     def balance(self) -> Array:
         """The smallest group count over the largest."""
         return self.counts.min(axis=1) / self.counts.max(axis=1)
@@ -105,6 +114,48 @@ class GroupCounts:
             size_min=size_min,
             size_max=size_max,
         )
+
+
+@public("skfair.metrics")
+def impact_ratio_score(labels: DataLike, *, sensitive_features: DataLike) -> float:
+    """The least, over clusters, of the lowest selection rate over the highest.
+
+    A group's selection rate is the share of its rows that a cluster holds. The
+    four-fifths rule [1]_ asks for a ratio of at least 0.8.
+
+    Parameters
+    ----------
+    labels : array-like of shape (n_samples,)
+        The cluster of each row; -1 is noise, which counts among its group's rows.
+    sensitive_features : array-like of shape (n_samples,) or (n_samples, n_columns)
+        The group of each row; several columns mean their intersections.
+
+    Returns
+    -------
+    float
+        From 0, when a cluster lacks a group, to 1, when every cluster takes the same
+        share of each group.
+
+    See Also
+    --------
+    GroupCounts.impact_ratio : The ratio of each cluster.
+    skfair.inspection.audit : Whether a low ratio is beyond chance.
+
+    References
+    ----------
+    .. [1] Uniform Guidelines on Employee Selection Procedures (1978),
+       29 CFR 1607.4(D).
+
+    Examples
+    --------
+    Cluster 0 holds a quarter of group "a" and half of group "b":
+
+    >>> from skfair.metrics import impact_ratio_score
+    >>> impact_ratio_score([0, 1, 1, 1, 0, 1], sensitive_features=list("aaaabb"))
+    0.5
+    """
+    table = GroupCounts(labels, sensitive_features=sensitive_features)
+    return float(table.impact_ratio().min())
 
 
 @public("skfair.metrics")
