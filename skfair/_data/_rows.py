@@ -47,6 +47,8 @@ class Rows:
 
     #: The number of the first row, when these rows are one partition of many.
     offset = 0
+    #: Whether passes run in this process, so that they can fill and read a cache.
+    in_memory = True
 
     def __init__(
         self,
@@ -96,6 +98,10 @@ class Rows:
         X, groups = self.X[indices], self.groups[indices]
         return Rows(X, groups, self.n_groups, weights, width=self.width)
 
+    def load(self) -> "Rows":
+        """The same rows in memory, for a caller that knows them to be few."""
+        return self if self.in_memory else self.take(np.arange(len(self)))
+
     def regroup(self, codes: Array, n_codes: int) -> "Rows":
         """The same rows with other codes, such as their clusters, as groups."""
         return Rows(self.X, codes, n_codes, self.weights, width=self.width)
@@ -135,22 +141,9 @@ def refuse_lazy(data: DataLike, title: str) -> None:
         )
 
 
-def make_rows(X: Matrix, groups: Array, n_groups: int, *, width: int) -> Rows:
-    """Return `Rows` in memory or on Dask, as `X` is."""
-    if not is_lazy(X):
-        return Rows(X, groups, n_groups, width=width)
-    from skfair._data._dask._rows import LazyRows
-
-    return LazyRows(X, groups, n_groups, width=width)
-
-
 def count_codes(codes: Array, n_codes: int) -> Array:
     """Count each of the codes, which may be lazy."""
-    if not is_lazy(codes):
-        return np.bincount(codes, minlength=n_codes)
-    from skfair._data._dask._groups import count_lazily
-
-    return count_lazily(codes, n_codes)
+    return np.asarray(np.bincount(codes, minlength=n_codes))
 
 
 def rows_by_code(codes: Array, counts: Array) -> list[Array]:

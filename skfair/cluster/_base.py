@@ -7,15 +7,14 @@ from numbers import Integral
 from typing import Any, ClassVar, Self
 
 import numpy as np
-from scipy import sparse
 from sklearn.base import (
     BaseEstimator,
     ClassNamePrefixFeaturesOutMixin,
     ClusterMixin,
     TransformerMixin,
 )
-from sklearn.utils import Tags, get_tags
-from sklearn.utils.validation import check_is_fitted, validate_data
+from sklearn.utils import Tags
+from sklearn.utils.validation import check_is_fitted
 
 from skfair._assignment._bounds import check_size
 from skfair._assignment._costs import Costs
@@ -23,9 +22,17 @@ from skfair._assignment._rule import Rule
 from skfair._centers._objectives import Means, Objective
 from skfair._centers._sampling import total_cost
 from skfair._data._distances import distance_table
-from skfair._data._groups import Groups, read_groups
-from skfair._data._rows import is_lazy, make_rows, refuse_lazy
-from skfair._data._values import check_values, naming_text_columns
+from skfair._data._groups import Groups
+from skfair._data._input import (
+    apply_to_rows,
+    drop_lazy,
+    make_rows,
+    one_group,
+    read_fit_groups,
+    read_new_groups,
+    validate_X,
+)
+from skfair._data._rows import refuse_lazy
 from skfair._utils._sklearn import Interval, check_sample_weight, fit_context
 from skfair._utils._typing import Array, DataLike, Matrix, Seed
 from skfair.exceptions import MissingSensitiveFeaturesWarning
@@ -143,11 +150,7 @@ class FairClusterer(
         """Return the distances from each row to the centres; no groups are needed."""
         points, metric = self._points(X), self._objective.metric.removeprefix("sq")
         measure = partial(distance_table, centers=self.cluster_centers_, metric=metric)
-        if not is_lazy(points):
-            return measure(points)
-        from skfair._data._dask._partitions import transform_lazily
-
-        return transform_lazily(points, measure, len(self.cluster_centers_))
+        return apply_to_rows(measure, points, width=len(self.cluster_centers_))
 
     def score(
         self, X: DataLike, y: Any = None, sample_weight: DataLike = None
@@ -157,7 +160,7 @@ class FairClusterer(
         It says nothing of fairness, for which :mod:`skfair.metrics` has scorers.
         """
         points = self._points(X)
-        rows = self._costs(points, _one_group(points)).rows
+        rows = self._costs(points, one_group(points)).rows
         costs = self._objective.exact_costs(rows, self.cluster_centers_)
         if sample_weight is not None:
             refuse_lazy(X, "X, with sample_weight,")
@@ -175,42 +178,14 @@ class FairClusterer(
         return hasattr(self, "cluster_centers_")
 
     def __getstate__(self) -> dict[str, Any]:
-        # Lazy labels are a recipe that refers to the data; predict gives them again.
-        state = super().__getstate__()
-        return {name: value for name, value in state.items() if not is_lazy(value)}
+        return drop_lazy(super().__getstate__())
 
     @property
     def _n_features_out(self) -> int:
         return len(self.cluster_centers_)
 
     def _validate(self, X: DataLike, *, reset: bool) -> Matrix:
-        if self._takes_dask and is_lazy(X):
-            from skfair._data._dask._partitions import LazyMatrix
-
-            validate_data(
-                self,
-                X._meta if hasattr(X, "columns") else np.empty((0, *X.shape[1:])),
-                reset=reset,
-                skip_check_array=True,
-            )
-            return LazyMatrix(X)
-        refuse_lazy(X, "X")
-        accept_sparse = sparse.issparse(X) and get_tags(self).input_tags.sparse
-        with naming_text_columns(X):
-            X = validate_data(
-                self,
-                X,
-                reset=reset,
-                accept_sparse="csr" if accept_sparse else False,
-                dtype=[np.float64, np.float32],
-                order="C",
-                ensure_all_finite=False,
-            )
-        if accept_sparse and not X.has_canonical_format:
-            X = X.copy()
-            X.sum_duplicates()
-        check_values(X, may_vanish=not reset)
-        return X
+        return validate_X(self, X, reset=reset, accept_dask=self._takes_dask)
 
     def _store(self, rule: Rule, centers: Array, labels: Array) -> None:
         self._rule = rule._asdict()
@@ -245,58 +220,25 @@ class FairClusterer(
                 MissingSensitiveFeaturesWarning,
                 stacklevel=4,
             )
-            self.groups_: Array | None = None
-            self._group_columns: tuple[Any, ...] = ()
-            if is_lazy(data):
-                data.count_rows()
-            return _one_group(data)
-        groups = _read_groups(features, X, data)
-        self.groups_, self._group_columns = groups.labels, groups.columns
+        groups = read_fit_groups(features, X, data)
+        self.groups_ = None if features is None else groups.labels
+        self._group_columns = () if features is None else groups.columns
         return groups
 
     def _read_new_groups(self, features: DataLike, X: DataLike, data: Matrix) -> Groups:
-        if not self._rule_uses_groups or (self.groups_ is None and features is None):
-            return _one_group(data)
-        name = type(self).__name__
-        if self.groups_ is None:
-            raise ValueError(
-                f"This {name} was fitted without sensitive_features, so it cannot be "
-                "fair to the groups given now. Fit it again with them."
-            )
-        if features is None:
-            raise ValueError(
-                f"This {name} decides by group, so it needs "
-                "predict(X, sensitive_features=...). After a search, call "
-                "search.best_estimator_.predict(X, sensitive_features=...). For the "
-                "nearest centre, which is not fair, use transform(X).argmin(axis=1)."
-            )
-        return _read_groups(
+        if not self._rule_uses_groups:
+            return one_group(data)
+        return read_new_groups(
             features,
             X,
             data,
+            estimator_name=type(self).__name__,
             known=self.groups_,
             known_columns=self._group_columns,
-            new_combinations=self._prices_are_additive and not is_lazy(data),
+            new_combinations=self._prices_are_additive,
         )
 
     @property
     def _prices_are_additive(self) -> bool:
         """Whether a new combination of known values has a price."""
         return False
-
-
-def _read_groups(features: DataLike, X: DataLike, data: Matrix, **known: Any) -> Groups:
-    """Read the groups of `X`, which has been validated as `data`."""
-    if not is_lazy(data):
-        return read_groups(features, X, **known)
-    from skfair._data._dask._groups import read_lazy_groups
-
-    return read_lazy_groups(features, data, **known)
-
-
-def _one_group(data: Matrix) -> Groups:
-    return (
-        _read_groups(None, None, data)
-        if is_lazy(data)
-        else Groups.single(data.shape[0])
-    )

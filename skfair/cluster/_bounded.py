@@ -14,7 +14,8 @@ from skfair._assignment._rule import Rule
 from skfair._assignment._solve import solve, solve_batch
 from skfair._centers._alternation import Clustering, PricedDescent, Solver, finish
 from skfair._data._groups import Groups
-from skfair._data._rows import Rows, make_rows, refuse_lazy
+from skfair._data._input import make_rows
+from skfair._data._rows import Rows, refuse_lazy
 from skfair._utils._random import make_rng
 from skfair._utils._typing import Array, DataLike, Matrix, Seed
 from skfair.cluster._base import FairClusterer

@@ -6,6 +6,7 @@ import numpy as np
 from sklearn.manifold import TSNE
 
 from skfair._data._distances import dense_rows
+from skfair._data._memory import read_points
 from skfair._utils._public import public
 from skfair._utils._random import draw_seed, even_sample, make_rng
 from skfair._utils._typing import Array, DataLike, Seed
@@ -17,7 +18,7 @@ from skfair.inspection._style import (
     make_axes,
     short_names,
 )
-from skfair.metrics._cells import read_cells, read_points
+from skfair.metrics._cells import read_cells
 
 
 @public("skfair.inspection")

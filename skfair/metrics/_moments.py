@@ -9,12 +9,14 @@ from scipy import sparse
 from scipy.spatial.distance import pdist
 from sklearn.utils.extmath import row_norms
 
-from skfair._data._rows import Chunk, is_lazy, make_rows, refuse_lazy, rows_by_code
+from skfair._data._backend import backend_for
+from skfair._data._input import make_rows
+from skfair._data._rows import Chunk, refuse_lazy, rows_by_code
 from skfair._data._shares import Shares, weighted_sums
 from skfair._utils._parallel import kernel
 from skfair._utils._public import public
 from skfair._utils._typing import Array, DataLike
-from skfair.metrics._cells import read_cells, read_points
+from skfair.metrics._cells import read_cells
 from skfair.metrics._frechet import largest_frechet_square
 
 _MOST_MEANS = 100_000_000
@@ -53,14 +55,9 @@ class GroupMoments:
     def __init__(
         self, X: DataLike, labels: DataLike, *, sensitive_features: DataLike
     ) -> None:
-        if is_lazy(X):
-            from skfair._data._dask._partitions import LazyMatrix
-
-            X = points = LazyMatrix(X)
-        else:
-            # A check for NaN would take as long as the pass, whose sums show it.
-            points = read_points(X, check_finite=False)
-        cells = read_cells(labels, sensitive_features, X)
+        # A check for NaN would take as long as the pass, whose sums show it.
+        points = backend_for(X).read_points(X, check_finite=False)
+        cells = read_cells(labels, sensitive_features, X, points)
         n_cells = cells.counts.size
         if n_cells * points.shape[1] > _MOST_MEANS:
             raise ValueError(

@@ -15,12 +15,13 @@ from sklearn.preprocessing import MaxAbsScaler
 
 from skfair._data._fingerprint import fingerprints
 from skfair._data._groups import read_groups
+from skfair._data._memory import read_points
 from skfair._data._rows import rows_by_code
 from skfair._utils._public import public
 from skfair._utils._random import draw_seed, make_rng
 from skfair._utils._sklearn import HasMethods, Interval, validate_params
 from skfair._utils._typing import Array, DataLike, Matrix, Seed
-from skfair.metrics._cells import read_cells, read_points
+from skfair.metrics._cells import read_cells
 
 _N_FOLDS = 3
 _N_ROUNDS = 100

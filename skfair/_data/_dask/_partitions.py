@@ -1,7 +1,6 @@
 """Dask arrays and data frames as lists of partitions that line up."""
 
-from collections.abc import Callable, Sequence
-from functools import partial
+from collections.abc import Sequence
 from typing import Any
 
 import dask
@@ -88,14 +87,6 @@ class LazyMatrix(Partitions):
         return sum(self.lengths), self.n_features
 
 
-def transform_lazily(
-    X: LazyMatrix, function: Callable[[Array], Array], width: int
-) -> MaybeLazy:
-    """Apply `function` to each partition of `X`."""
-    run = delayed(partial(_transform, function, X.dtype))
-    return X.collect([run(block) for block in X.blocks], X.dtype, width)
-
-
 def check_length(found: int, n_rows: int, title: str) -> None:
     """Refuse a column that is not as long as the data."""
     if found != n_rows:
@@ -111,9 +102,3 @@ def as_floats(block: DataLike, dtype: Any) -> Array:
     )
     check_values(X, may_vanish=True)
     return X
-
-
-def _transform(
-    function: Callable[[Array], Array], dtype: Any, block: DataLike
-) -> Array:
-    return function(as_floats(block, dtype))

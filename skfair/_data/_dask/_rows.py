@@ -26,6 +26,7 @@ class LazyRows(Rows):
 
     X: LazyMatrix
     groups: MaybeLazy
+    in_memory = False
 
     def map(self, function: Callable[[Chunk], R]) -> Iterator[R]:
         return chain(*dask.compute(*self._each(partial(_map, function))))

@@ -1,0 +1,75 @@
+"""The `Backend` for data in memory."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+from sklearn.base import BaseEstimator
+from sklearn.utils import check_array, get_tags
+from sklearn.utils.validation import validate_data
+
+from skfair._data import _groups
+from skfair._data._columns import check_same_index
+from skfair._data._groups import Groups
+from skfair._data._labels import read_labels
+from skfair._data._rows import Rows, refuse_lazy
+from skfair._data._values import check_values, naming_text_columns
+from skfair._utils._typing import Array, DataLike, Matrix
+
+
+def validate(estimator: BaseEstimator, X: DataLike, reset: bool) -> Matrix:
+    accept_sparse = sparse.issparse(X) and get_tags(estimator).input_tags.sparse
+    with naming_text_columns(X):
+        X = validate_data(
+            estimator,
+            X,
+            reset=reset,
+            accept_sparse="csr" if accept_sparse else False,
+            dtype=[np.float64, np.float32],
+            order="C",
+            ensure_all_finite=False,
+        )
+    if accept_sparse and not X.has_canonical_format:
+        X = X.copy()
+        X.sum_duplicates()
+    check_values(X, may_vanish=not reset)
+    return X
+
+
+def read_points(X: DataLike, *, check_finite: bool = True) -> Matrix:
+    """Return `X` as floats, with no copy if it is a float array or CSR matrix."""
+    refuse_lazy(X, "X")
+    with naming_text_columns(X):
+        return check_array(
+            X,
+            accept_sparse="csr",
+            dtype=[np.float64, np.float32],
+            ensure_all_finite=check_finite,
+            input_name="X",
+        )
+
+
+def read_groups(features: DataLike, X: DataLike, data: Matrix, **fitted: Any) -> Groups:
+    return _groups.read_groups(features, X, **fitted)
+
+
+def read_labels_and_groups(
+    labels: DataLike, features: DataLike, X: DataLike, data: Matrix
+) -> tuple[Array, Array, Groups]:
+    codes, clusters = read_labels(labels, "labels", X)
+    groups = _groups.read_groups(features, labels)
+    check_same_index(features, X, "sensitive_features")
+    return codes, clusters, groups
+
+
+def one_group(data: Matrix, count: bool) -> Groups:
+    return Groups.single(data.shape[0])
+
+
+def make_rows(data: Matrix, codes: Array, n_codes: int, width: int) -> Rows:
+    return Rows(data, codes, n_codes, width=width)
+
+
+def apply(function: Callable[[Matrix], Array], data: Matrix, width: int) -> Array:
+    return function(data)
