@@ -45,11 +45,13 @@ for model in models:
         "k-means cost": round(
             metrics.GroupMoments(X, labels, **given).cell_costs().sum()
         ),
+        "impact ratio": metrics.impact_ratio_score(labels, **given),
         "balance": metrics.balance_score(labels, **given),
         "FFD": metrics.fair_frechet_distance(points, labels, normalize=True, **given),
         "seconds": seconds,
     }
 print(pd.DataFrame.from_dict(rows, "index").round(2).to_string())
+print("The four-fifths rule asks for an impact ratio of at least 0.8.")
 print("FFD is how far apart the groups lie within a cluster, so balance can raise it.")
 print("That of FairFrechetClustering, the deep estimator, is in its embedding.")
 
@@ -62,5 +64,7 @@ for model, ax in zip(models, axes, strict=False):
 axes[0].get_legend().remove()
 figure.supxlabel("Line: overall share. Band: the bounds of delta=0.05.", size="medium")
 figure.savefig(folder / "demo.png", dpi=100)
-audit(X, models[0].labels_, **given).save(folder / "audit.html")
+report = audit(X, models[0].labels_, **given)
+report.save(folder / "audit.html")
+print(f"The audit of k-means: {report.status}. {report.verdict}")
 print(f"Saved {folder / 'demo.png'}, and k-means' audit as {folder / 'audit.html'}.")

@@ -1,31 +1,16 @@
-"""An audit's figures, in words, in a terminal and as a page."""
+"""The result of an audit: its figures, its status and its verdict."""
 
 import os
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 import pandas as pd
 
 from skfair._utils._public import public
-from skfair.inspection import _html
-from skfair.inspection._style import display_name
-
-_MOST_FINDINGS = 10
-_MEANINGS = {
-    "balance": "smallest group count over largest, in the worst cluster",
-    "best possible balance": "that of the data as a whole",
-    "proportional balance": "1 when every cluster has the overall shares",
-    "KL error": "0 when every cluster has the overall shares",
-    "MNCE": "0 when a cluster holds one group, 1 at the overall shares",
-    "largest violation": "rows by which a cluster misses its bounds",
-    "normalised FFD": "1.41 for equal, identical groups; more if apart or unequal",
-    "identifiability": "a probe's held-out AUC for the group; 0.5 is chance",
-    "extra cost if fair": "more k-means cost once rows move to meet the bounds",
-    "rows moved if fair": "the rows that those moves take to another cluster",
-}
-_LEGEND = "High and low mark shares outside their bounds by more than chance."
+from skfair.inspection import _html, _page, _wording
+from skfair.inspection._cells import judge
 
 
 @public("skfair.inspection")
@@ -36,148 +21,103 @@ class AuditReport:
     Attributes
     ----------
     summary : dict
-        The overall figures. The cost of fairness is among them when the bounds are
-        missed, there is no noise, and clusters x groups is at most 1,000.
+        The overall figures. Where a bound is missed, "rows moved if fair" is the least
+        share of the rows that must move. Given `X` and no noise, "extra cost if fair"
+        is the rise in k-means cost when the cheapest rows move. Both come from a sample
+        above 50,000 rows, and are left out above 100 clusters or 1,000 cells.
     clusters, groups : DataFrame
-        One row for each.
+        One row for each. With `reference`, "moved" is the share of a group that
+        changed cluster.
     cells : DataFrame
-        One row for each group in each cluster: its count, its share, the ratio to its
-        overall share, the corrected p-value, and whether it is "beyond chance" and
-        "out of bounds".
-    delta, alpha : float
+        One row for each "group" in each "cluster", and in the noise (-1) if there is
+        any. With several columns, the groups are their intersections.
+
+        - "rows" of the "group rows" are there. That is the group's "selection rate",
+          and a "share" of the cluster, whose "ratio" to its "overall share" follows.
+        - "impact ratio" is the selection rate over that of the cell marked "highest
+          rate". "impact ratio low" and "impact ratio high" are its interval, at the
+          level ``1 - alpha`` for that cell alone.
+        - It is "out of bounds" if its rows are not from "fewest permitted" to "most
+          permitted", and "beyond chance" if its corrected "p-value" is under `alpha`.
+        - It has "too few" rows to judge if under five are found and expected, and no
+          test finds it beyond chance. The highest rate is taken among the others.
+    delta : "auto" or float
+    alpha : float
+    columns : tuple
+        The names of the columns of `sensitive_features`, or their positions.
+    by_column : dict of DataFrame
+        With several columns, a table like `cells` for each on its own.
+    overall_p_value : float
+        The corrected p-value of all clusters together.
     """
 
     summary: dict[str, float]
     clusters: pd.DataFrame
     groups: pd.DataFrame
     cells: pd.DataFrame
-    delta: float
+    delta: float | str
     alpha: float
+    columns: tuple[Any, ...]
+    by_column: dict[Any, pd.DataFrame]
+    overall_p_value: float
 
     @property
-    def findings(self) -> list[str]:
-        """A sentence for each cell out of bounds and beyond chance, worst first."""
-        cells = self.cells[self._skewed]
-        overall = np.tile(self.groups["share"], len(self.clusters))[cells.index]
-        order = np.argsort(
-            -np.abs(np.log(cells["ratio"].to_numpy().clip(1e-9))), kind="stable"
-        )
-        rows = zip(
-            cells["cluster"], cells["group"], cells["share"], overall, strict=True
-        )
-        sentences = [
-            f"Cluster {cluster!r} {'over' if share > usual else 'under'}-represents "
-            f"{group!r}: {share:.1%} of its rows, against {usual:.1%} overall."
-            for cluster, group, share, usual in rows
-        ]
-        return [sentences[position] for position in order]
+    def status(self) -> Literal["pass", "fail", "inconclusive"]:
+        """The answer in a word.
+
+        "pass" if every bound holds, "fail" if a miss is beyond chance in one cell or
+        over all, and otherwise "inconclusive".
+        """
+        cells = self._all_cells
+        if cells["beyond chance"].any() or self.overall_p_value < self.alpha:
+            return "fail"
+        return "inconclusive" if cells["out of bounds"].any() else "pass"
 
     @property
     def verdict(self) -> str:
         """The answer in a sentence."""
-        bounds = f"the bounds of delta={self.delta:g}"
-        if len(self.groups) == 1:
-            return "There is only one group, so there is nothing to compare."
-        if self._skewed.any():
-            n_skewed = self.cells[self._skewed]["cluster"].nunique()
-            return (
-                f"In {n_skewed} of {len(self.clusters)} clusters a group's share is "
-                f"outside {bounds}, by more than chance explains."
-            )
-        if self.cells["out of bounds"].any():
-            return f"Some shares are outside {bounds}, but chance could explain each."
-        return f"Every group's share of every cluster is within {bounds}."
+        return _wording.verdict(self)
+
+    @property
+    def findings(self) -> list[str]:
+        """A sentence for each cell that is out of bounds beyond chance, worst first.
+
+        With several columns, each column's come first, and then the intersections'.
+        """
+        return [
+            f"{title}: {sentence}" if self.by_column else sentence
+            for title, cells in _wording.titled_tables(self)
+            for sentence in _wording.findings(cells, self.delta)
+        ]
 
     def to_html(self) -> str:
         """Return the report as an HTML fragment, with its style and no script."""
-        shares = _html.table(
-            self._shares(), "shares", _LEGEND, self.cells["ratio"].to_numpy()
-        )
-        sections = {
-            "Overall": _html.table(self._overall(), "meanings"),
-            "Each group's share of each cluster": shares,
-            "Clusters": _html.table(_as_text(self.clusters)),
-            "Groups": _html.table(_as_text(self.groups)),
-        }
-        return _html.fragment(
-            self._sizes(), self.verdict, self._top_findings(), sections
-        )
+        return _html.fragment(_page.lay_out(self))
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the report as one self-contained HTML page."""
-        Path(path).write_text(_html.page(self.to_html()), encoding="utf-8")
+        Path(path).write_text(_html.document(self.to_html()), encoding="utf-8")
 
     def __repr__(self) -> str:
-        overall = "\n".join(
-            f"{name:<22}{value:>8}  {meaning}"
-            for name, value, meaning in self._overall().itertuples()
-        )
-        tables = self._shares(), _as_text(self.clusters), _as_text(self.groups)
-        shares, clusters, groups = (
-            table.to_string(line_width=100, max_rows=60) for table in tables
-        )
-        lines = [self.verdict, *(f"- {line}" for line in self._top_findings())]
-        parts = [f"Fairness audit: {self._sizes()}", "\n".join(lines), overall]
-        return "\n\n".join([*parts, f"{_LEGEND}\n{shares}", clusters, groups])
+        return _page.lay_out(self).to_text()
 
     def _repr_html_(self) -> str:
         return self.to_html()
 
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state if "by_column" in state else _from_0_1_0(state))
+
     @property
-    def _skewed(self) -> pd.Series:
-        return self.cells["beyond chance"] & self.cells["out of bounds"]
-
-    def _sizes(self) -> str:
-        n_rows = self.groups["rows"].sum()
-        n_noise = n_rows - self.clusters["rows"].sum()
-        noise = f" ({n_noise:,} of them noise)" if n_noise else ""
-        n_clusters, n_groups = len(self.clusters), len(self.groups)
-        return f"{n_rows:,} rows{noise}, {n_clusters:,} clusters, {n_groups:,} groups"
-
-    def _top_findings(self) -> list[str]:
-        findings = self.findings
-        n_more = len(findings) - _MOST_FINDINGS
-        return findings[:_MOST_FINDINGS] + [
-            f"{n_more:,} more are marked in the table."
-        ] * (n_more > 0)
-
-    def _overall(self) -> pd.DataFrame:
-        rows = {
-            name: (_format(value, name.endswith("if fair")), _MEANINGS[name])
-            for name, value in self.summary.items()
-        }
-        return pd.DataFrame.from_dict(rows, "index", columns=["value", "meaning"])
-
-    def _shares(self) -> pd.DataFrame:
-        marks = np.where(
-            self._skewed, np.where(self.cells["ratio"] > 1, "high ", "low "), ""
-        )
-        shares = marks + self.cells["share"].map("{:.1%}".format).to_numpy(str)
-        rows = [
-            *shares.reshape(len(self.clusters), -1),
-            self.groups["share"].map("{:.1%}".format).to_numpy(),
-        ]
-        index = pd.Index(
-            [*map(display_name, self.clusters.index), "all rows"], name="cluster"
-        )
-        return pd.DataFrame(rows, index, list(map(display_name, self.groups.index)))
+    def _all_cells(self) -> pd.DataFrame:
+        return pd.concat([self.cells, *self.by_column.values()])
 
 
-def _format(value: Any, is_share: bool) -> str:
-    if is_share:
-        return f"{value:.1%}"
-    return (
-        f"{value:,.0f}"
-        if abs(value) >= 100 or isinstance(value, int)
-        else f"{value:.3g}"
-    )
-
-
-def _as_text(table: pd.DataFrame) -> pd.DataFrame:
-    columns = {
-        name: [_format(value, name in ("share", "noise")) for value in column.tolist()]
-        for name, column in table.items()
-    }
-    return pd.DataFrame(
-        columns, pd.Index(map(display_name, table.index), name=table.index.name)
-    )
+def _from_0_1_0(state: dict[str, Any]) -> dict[str, Any]:
+    """Judge the stored counts anew, and drop the figures that were not a repair's."""
+    clusters, groups = (state[key].index.to_numpy() for key in ("clusters", "groups"))
+    counts = state["cells"]["rows"].to_numpy().reshape(len(clusters), -1)
+    counts = np.vstack([counts, state["groups"]["rows"].to_numpy() - counts.sum(0)])
+    columns = tuple(range(len(groups[0]) if isinstance(groups[0], tuple) else 1))
+    found = judge(counts, clusters, groups, columns, state["delta"], state["alpha"])
+    summary = {k: v for k, v in state["summary"].items() if not k.endswith("if fair")}
+    return state | found._asdict() | {"columns": columns, "summary": summary}

@@ -1,0 +1,103 @@
+"""How often the audit says "fail", in simulation: python -m benchmarks.audit [RUNS]"""
+
+import itertools
+import sys
+from typing import NamedTuple
+
+import numpy as np
+
+from benchmarks.harness import markdown
+from skfair._data._labels import object_array
+from skfair.inspection import AuditReport
+from skfair.inspection._cells import judge
+
+
+class Population(NamedTuple):
+    """Each group's chance of each cluster, and the rows drawn from each group."""
+
+    rates: np.ndarray  # (n_clusters, n_groups)
+    totals: np.ndarray
+    column_sizes: tuple[int, ...]
+    delta: float | str = "auto"
+
+    def failure_rate(self, n_runs: int, seed: int = 0) -> float:
+        """The share of samples that fail; only the table of counts decides that."""
+        rng = np.random.default_rng(seed)
+        groups = object_array(list(itertools.product(*map(range, self.column_sizes))))
+        clusters, columns = np.arange(len(self.rates)), range(len(self.column_sizes))
+        options = {"columns": tuple(columns), "delta": self.delta, "alpha": 0.05}
+        n_failed = 0
+        for _ in range(n_runs):
+            counts = rng.multinomial(self.totals, self.rates.T).T
+            counts = np.vstack([counts[counts.any(axis=1)], np.zeros_like(self.totals)])
+            found = judge(counts, clusters[: len(counts) - 1], groups, **options)
+            report = AuditReport({}, None, None, **options, **found._asdict())
+            n_failed += report.status == "fail"
+        return n_failed / n_runs
+
+
+def alternating(sizes, *shares, ratio=0.8, delta="auto"):
+    """Clusters in which the first column's groups take turns at a lower rate.
+
+    `sizes` come in equal pairs, and `shares` has each column's groups' weights.
+    """
+    weights = np.prod(list(itertools.product(*shares)), axis=1)
+    first = np.arange(len(weights)) // (len(weights) // len(shares[0]))
+    is_low = (np.arange(len(sizes))[:, None] + first) % 2
+    rates = np.where(is_low, ratio, 1) * np.array(sizes)[:, None]
+    totals = np.rint(weights / weights.sum() * sum(sizes)).astype(int)
+    return Population(rates / rates.sum(axis=0), totals, tuple(map(len, shares)), delta)
+
+
+def one_cluster(ratio, n_clusters=5, size=2000, share=0.5):
+    """One cluster has `ratio`, and the others make up for it in equal parts."""
+    shares = np.array([share, 1 - share])
+    first = np.array([ratio, 1]) / (shares @ [ratio, 1]) / n_clusters
+    rates = np.vstack([first, *[(1 - first) / (n_clusters - 1)] * (n_clusters - 1)])
+    return Population(rates, np.rint(shares * size * n_clusters).astype(int), (2,))
+
+
+EVEN, RACE = [1, 1], [85, 10, 3, 1, 1]
+ON_THE_BOUND = {
+    "1 of 5 x 2,000; 2 groups": one_cluster(0.8),
+    "1 of 2 x 2,000; 2 groups": one_cluster(0.8, 2),
+    "1 of 5 x 200,000; 2 groups": one_cluster(0.8, size=200_000),
+    "1 of 5 x 20,000; a group of 1%": one_cluster(0.8, size=20_000, share=0.01),
+    "all 2 x 1,000; 2 groups": alternating([1000] * 2, EVEN),
+    "all 4 x 100,000; 2 groups": alternating([100_000] * 4, EVEN),
+    "all 10 x 2,000; 2 groups": alternating([2000] * 10, EVEN),
+    "all 100 x 10; 2 groups": alternating([10] * 100, EVEN),
+    "all 100 x 10,000; 2 groups": alternating([10_000] * 100, EVEN),
+    "all 1,000 x 4; 2 groups": alternating([4] * 1000, EVEN),
+    "all 8, of 10 to 10,000; 2 groups": alternating(
+        np.repeat([10, 100, 1000, 10_000], 2), EVEN
+    ),
+    "all 20 x 500; a group of 1%": alternating([500] * 20, [99, 1]),
+    "all 20 x 500; a group of 3 rows": alternating([500] * 20, [5000, 4997, 3]),
+    "all 10 x 10,000; 3 groups": alternating([10_000] * 10, [1] * 3),
+    "all 10 x 10,000; 10 groups": alternating([10_000] * 10, [1] * 10),
+    "all 20 x 200; 40 groups": alternating([200] * 20, 1 / np.arange(1, 41)),
+    "all 10 x 3,000; 2 x 5 groups": alternating([3000] * 10, [1, 2], RACE),
+    "all 6 x 20,000; 2 x 2 x 2 groups": alternating([20_000] * 6, EVEN, EVEN, EVEN),
+    "all 10 x 2,000; delta=0.2": alternating([2000] * 10, EVEN, ratio=2 / 3, delta=0.2),
+    "all 10 x 200; 5 groups, delta=0": alternating([200] * 10, RACE, ratio=1, delta=0),
+}
+OUTSIDE = {
+    "0.7 in 1 of 5 x 2,000; 2 groups": one_cluster(0.7),
+    "0.7 in 1 of 5 x 2,000; a group of 1/3": one_cluster(0.7, share=1 / 3),
+    "0.7 in 1 of 5 x 2,000; a group of 10%": one_cluster(0.7, share=0.1),
+    "0.7 in all 10 x 2,000; 2 x 5 groups": alternating(
+        [2000] * 10, EVEN, RACE, ratio=0.7
+    ),
+    "0.6 in all 50 x 100; 2 groups": alternating([100] * 50, EVEN, ratio=0.6),
+    "0.2 in all 100 x 10; 2 groups": alternating([10] * 100, EVEN, ratio=0.2),
+}
+
+if __name__ == "__main__":
+    n_runs = int(sys.argv[1]) if len(sys.argv) > 1 else 2000
+    for title, populations in ("on the bound", ON_THE_BOUND), ("ratio", OUTSIDE):
+        rows = [
+            {title: name, "fail": f"{population.failure_rate(n_runs):.1%}"}
+            for name, population in populations.items()
+        ]
+        print(markdown(rows), flush=True)

@@ -1,0 +1,111 @@
+"""Judge each group in each cluster, for each column and for their intersections."""
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from skfair._data._labels import factorize, object_array
+from skfair._utils._typing import Array
+from skfair.inspection._rates import TOLERANCE, ratio_interval
+from skfair.inspection._significance import FOUR_FIFTHS, Significance, significance
+
+NOISE = -1
+#: Cochran's rule for a cell that is large enough to judge.
+FEWEST_ROWS = 5
+
+
+class Judgement(NamedTuple):
+    """The fields of an `AuditReport` that decide its status."""
+
+    cells: pd.DataFrame
+    by_column: dict[Any, pd.DataFrame]
+    overall_p_value: float
+
+
+def judge(
+    counts: Array,
+    clusters: Array,
+    groups: Array,
+    columns: Sequence[Any],
+    delta: float | str,
+    alpha: float,
+) -> Judgement:
+    """Judge `counts`, of shape (n_clusters + 1, n_groups), whose last row is noise."""
+    outcomes = [*clusters.tolist(), NOISE]
+    if not counts[-1].any():
+        counts, outcomes = counts[:-1], outcomes[:-1]
+    tables = [(counts, groups)]
+    if len(columns) > 1:
+        tables += [
+            (counts @ np.eye(len(values), dtype=int)[codes], values)
+            for codes, values in split_groups(groups)
+        ]
+    frames, overall = [], []
+    for table, names in tables:
+        # The tables take equal parts of alpha, so a large one does not drown the rest.
+        found = significance(table, delta).shared_by(len(tables))
+        frames.append(_describe(table, outcomes, names, found, delta, alpha))
+        overall.append(found.overall)
+    return Judgement(
+        frames[0], dict(zip(columns, frames[1:], strict=False)), min(overall)
+    )
+
+
+def split_groups(groups: Array) -> list[tuple[Array, Array]]:
+    """For each column of the intersections `groups`: their codes, and its values."""
+    return [factorize(object_array(column)) for column in zip(*groups, strict=True)]
+
+
+def _describe(
+    counts: Array,
+    outcomes: list[Any],
+    groups: Array,
+    found: Significance,
+    delta: float | str,
+    alpha: float,
+) -> pd.DataFrame:
+    totals, sizes = counts.sum(axis=0), counts.sum(axis=1, keepdims=True)
+    rates, expected = counts / totals, sizes * totals / totals.sum()
+    too_few = (np.maximum(counts, expected) < FEWEST_ROWS) & (found.involved >= alpha)
+
+    # One row of a rare group should not set the rate that all others are held to.
+    is_preferred = ~too_few & (counts > 0)
+    top = (rates + is_preferred).argmax(axis=1, keepdims=True)
+    top_rows = np.take_along_axis(counts, top, axis=1)
+    top_rate, is_top = top_rows / totals[top], top == np.arange(len(groups))
+    low, high = ratio_interval(counts, totals, top_rows, totals[top], alpha)
+
+    if isinstance(delta, str):
+        fewest = FOUR_FIFTHS * top_rate * totals
+        ceiling = np.maximum(top_rate, rates.min(axis=1, keepdims=True) / FOUR_FIFTHS)
+        most = np.minimum(ceiling, 1) * totals
+    else:
+        fewest, most = expected * (1 - delta), np.minimum(expected / (1 - delta), sizes)
+
+    figures = {
+        "rows": counts,
+        "share": counts / sizes,
+        "ratio": counts / expected,
+        "p-value": found.cells,
+        "beyond chance": found.cells < alpha,
+        "out of bounds": np.maximum(fewest - counts, counts - most) > TOLERANCE,
+        "group rows": np.broadcast_to(totals, counts.shape),
+        "overall share": np.broadcast_to(totals / totals.sum(), counts.shape),
+        "selection rate": rates,
+        "highest rate": is_top,
+        "impact ratio": rates / top_rate,
+        "impact ratio low": np.where(is_top, 1, low),
+        "impact ratio high": np.where(is_top, 1, high),
+        "fewest permitted": fewest,
+        "most permitted": most,
+        "too few": too_few,
+    }
+    return pd.DataFrame(
+        {
+            "cluster": pd.Series(outcomes).to_numpy().repeat(len(groups)),
+            "group": np.tile(groups, len(outcomes)),
+            **{name: values.ravel() for name, values in figures.items()},
+        }
+    )
