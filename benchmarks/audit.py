@@ -5,10 +5,13 @@ import sys
 from typing import NamedTuple
 
 import numpy as np
+from sklearn.model_selection import train_test_split
 
 from benchmarks.harness import markdown
+from benchmarks.setups import load
 from skfair._data._labels import object_array
-from skfair.inspection import AuditReport
+from skfair.cluster import FairKMeans
+from skfair.inspection import AuditReport, audit
 from skfair.inspection._cells import judge
 
 
@@ -93,6 +96,22 @@ OUTSIDE = {
     "0.2 in all 100 x 10; 2 groups": alternating([10] * 100, EVEN, ratio=0.2),
 }
 
+
+def held_out_statuses(delta, n_splits=50):
+    """Fit on one half of Adult, and audit the predictions for the other."""
+    X, _, groups = load("Adult")
+    statuses = []
+    for seed in range(n_splits):
+        X_fit, X_new, fit, new = train_test_split(
+            X, groups, test_size=0.5, random_state=seed
+        )
+        model = FairKMeans(10, delta=delta, n_init=1, random_state=seed)
+        model.fit(X_fit, sensitive_features=fit)
+        labels = model.predict(X_new, sensitive_features=new)
+        statuses.append(audit(None, labels, sensitive_features=new, delta=delta).status)
+    return {name: statuses.count(name) for name in ("pass", "inconclusive", "fail")}
+
+
 if __name__ == "__main__":
     n_runs = int(sys.argv[1]) if len(sys.argv) > 1 else 2000
     for title, populations in ("on the bound", ON_THE_BOUND), ("ratio", OUTSIDE):
@@ -101,3 +120,4 @@ if __name__ == "__main__":
             for name, population in populations.items()
         ]
         print(markdown(rows), flush=True)
+    print(markdown([{"delta": d, **held_out_statuses(d)} for d in ("auto", 0.2)]))

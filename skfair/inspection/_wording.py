@@ -95,10 +95,9 @@ def column_names(columns: tuple[Any, ...]) -> list[str]:
 
 
 def percent(share: float) -> str:
-    """A percentage, which is 0.0% only if it is zero."""
-    if 0 < share < 0.001:
-        return np.format_float_positional(100 * share, 2, fractional=False) + "%"
-    return f"{share:.1%}"
+    """A percentage to three digits, so that a reader can check a ratio of two."""
+    decimals = 1 - math.floor(math.log10(10 * share)) if 0 < share < 0.1 else 1
+    return f"{share:.{decimals}%}"
 
 
 def two_places(ratio: float, rounding: Callable[[float], int] = math.floor) -> str:
