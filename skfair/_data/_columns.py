@@ -1,57 +1,31 @@
-"""Take columns of labels out of any container, and check that they line up with X."""
+"""Take columns of labels out of any container, and check that they line up with X.
 
-from collections.abc import Mapping
+No conversion here may lose a value or hide a missing one.
+"""
+
+from collections.abc import Mapping, Sequence
 from typing import Any
 
-import narwhals.stable.v2 as nw
 import numpy as np
+import pandas as pd
+from narwhals import dependencies
 
 from skfair._data._rows import refuse_lazy
-from skfair._utils._typing import DataLike
+from skfair._utils._typing import Array, DataLike
+
+_ROW_TYPES = (tuple, list, np.ndarray, dict)
 
 
-def split_columns(features: DataLike, title: str) -> dict[Any, Any]:
-    """Return the columns by name, or by position when they have none."""
-    refuse_lazy(features, title)
-    if isinstance(features, Mapping):
-        columns = {name: split_columns(one, title)[0] for name, one in features.items()}
-    elif isinstance(features, np.ndarray | list | tuple | range | str):
-        columns = _split_array(features, title)
-    elif nw.dependencies.is_pandas_series(features):
-        columns = {0: features}
-    elif nw.dependencies.is_pandas_dataframe(features):
-        if not features.columns.is_unique:
-            raise ValueError(f"{title} has two columns of the same name.")
-        columns = dict(features.items())
-    elif nw.dependencies.is_into_dataframe(features):
-        frame = nw.from_native(features, eager_only=True)
-        columns = {name: frame[name].to_numpy() for name in frame.columns}
-    else:
-        columns = _split_array(np.asarray(features), title)
+def read_columns(features: DataLike, X: DataLike, title: str) -> dict[Any, Any]:
+    """Return the columns by name, or by position when they have none.
+
+    Each is a 1-D array or a pandas Series. Unless `X` is None, they have its rows.
+    """
+    columns = _split(features, title)
     if not columns:
         raise ValueError(f"{title} has no columns.")
-    return columns
-
-
-def _split_array(features: DataLike, title: str) -> dict[Any, Any]:
-    if np.ma.isMaskedArray(features):
-        features = features.tolist()  # masked entries become None
-    # As objects, so that numpy turns neither NaN nor 1 into text.
-    array = features if isinstance(features, np.ndarray) else np.array(features, object)
-    if array.ndim not in (1, 2):
-        got = repr(array.item()) if array.ndim == 0 else f"shape {array.shape}"
-        raise ValueError(
-            f"{title} must hold one label, or one row of labels, for each "
-            f"row of the data; got {got}. Pass the column itself, not its name, "
-            "and a list even for one row."
-        )
-    if array.ndim == 1 and len(array) and isinstance(array[0], tuple):
-        array = np.array(array.tolist(), object)
-    return {0: array} if array.ndim == 1 else dict(enumerate(array.T))
-
-
-def check_alignment(columns: dict[Any, Any], X: DataLike, title: str) -> None:
-    """Refuse columns whose rows are not those of `X`."""
+    if X is None:
+        return columns
     n_samples = X.shape[0] if hasattr(X, "shape") else len(X)
     for column in columns.values():
         if len(column) != n_samples:
@@ -60,18 +34,132 @@ def check_alignment(columns: dict[Any, Any], X: DataLike, title: str) -> None:
                 f"{title} has length {len(column):,}, but the data has "
                 f"{n_samples:,} rows.{hint}"
             )
-        check_same_index(column, X, title)
+    check_same_index(features, X, title)
+    return columns
 
 
-def check_same_index(column: DataLike, X: DataLike, title: str) -> None:
-    """Refuse two pandas objects of one length whose rows are not the same rows."""
-    if not (hasattr(column, "iloc") and hasattr(X, "iloc")):
-        return
-    if not column.index.equals(X.index):
-        pairs = enumerate(zip(column.index, X.index, strict=True))
+def has_index(data: DataLike) -> bool:
+    """Whether `data` is a pandas or Dask frame or column, or a dict of such columns."""
+    parts = data.values() if isinstance(data, Mapping) else [data]
+    return all(hasattr(type(part), "loc") for part in parts)
+
+
+def check_same_index(features: DataLike, X: DataLike, title: str) -> None:
+    """Refuse pandas objects of one length whose rows are not the same rows."""
+    parts = features.values() if isinstance(features, Mapping) else [features]
+    indexes = [part.index for part in (X, *parts) if hasattr(part, "iloc")]
+    for index in indexes[1:]:
+        if index.equals(indexes[0]):
+            continue
+        pairs = enumerate(zip(index, indexes[0], strict=True))
         row = next((row for row, (ours, theirs) in pairs if ours != theirs), 0)
         raise ValueError(
             f"The index of {title} differs from the data's: row {row} is "
-            f"{column.index[row]} in one and {X.index[row]} in the other. Align it "
+            f"{index[row]} in one and {indexes[0][row]} in the other. Align it "
             "with .loc[X.index], or pass .to_numpy() if the order is right."
         )
+
+
+def _split(features: DataLike, title: str) -> dict[Any, Any]:
+    named = _named_columns(features)
+    if named is None:
+        name = getattr(features, "name", 0) if hasattr(features, "to_frame") else 0
+        return _split_rows(_values(features, title), name or 0)
+    columns = {
+        name: _one_column(column, f"{title} column {name!r}") for name, column in named
+    }
+    if len(columns) < len(named):
+        raise ValueError(f"{title} has two columns of the same name.")
+    return columns
+
+
+def _named_columns(table: DataLike) -> list[tuple[Any, DataLike]] | None:
+    """Return the names and columns of any kind of table, and None for the rest."""
+    if isinstance(table, np.ndarray):
+        return [(name, table[name]) for name in table.dtype.names or ()] or None
+    if hasattr(type(table), "iter_columns"):  # polars
+        return [(column.name, column) for column in table.iter_columns()]
+    if hasattr(type(table), "to_struct_array"):  # Arrow's Table and RecordBatch
+        return list(zip(table.column_names, table.columns, strict=True))
+    if isinstance(table, Mapping) or dependencies.is_pandas_like_dataframe(table):
+        return list(table.items())
+    return None
+
+
+def _one_column(column: DataLike, title: str) -> DataLike:
+    if not isinstance(column, Mapping):
+        values = _values(column, title)
+        if values.ndim == 1 or values.shape[1] == 1:
+            return values if values.ndim == 1 else values[:, 0]
+    raise ValueError(f"{title} is nested. Pass each of its parts as a column.")
+
+
+def _split_rows(values: DataLike, name: Any) -> dict[Any, Any]:
+    """Return one column, or several if each row holds several labels."""
+    if values.ndim == 2:
+        return dict(enumerate(values.T))
+    if values.dtype != object or not len(values):
+        return {name: values}
+    if not isinstance(next(iter(values)), _ROW_TYPES):
+        return {name: values}
+    rows = values.tolist()
+    if all(isinstance(row, dict) for row in rows):
+        keys = dict.fromkeys(key for row in rows for key in row)
+        return {key: object_array([row.get(key) for row in rows]) for key in keys}
+    if all(isinstance(row, _ROW_TYPES) and len(row) == len(rows[0]) for row in rows):
+        return dict(enumerate(map(object_array, zip(*rows, strict=True))))
+    return {name: values}
+
+
+def _values(data: DataLike, title: str) -> DataLike:
+    """Return a pandas Series, or an array of one or two dimensions."""
+    if isinstance(data, np.ndarray):
+        array = np.asarray(data)
+        if np.ma.is_masked(data):
+            array = np.where(np.ma.getmaskarray(data), None, array)  # type: ignore[call-overload]
+    elif isinstance(data, list | tuple):
+        array = np.array(data, object)  # or numpy would turn NaN and 1 into text
+    elif isinstance(data, pd.Series):
+        # pandas cannot hash Arrow's lists and structs.
+        is_nested = data.dtype.type in (list, dict)
+        return object_array(data.tolist()) if is_nested else data
+    elif hasattr(type(data), "dictionary_encode"):
+        return _from_arrow(data)
+    elif hasattr(type(data), "null_count") and hasattr(type(data), "to_list"):
+        return _from_polars(data)
+    elif dependencies.is_polars_lazyframe(data):
+        raise TypeError(f"{title} is a polars LazyFrame. Call .collect() first.")
+    else:
+        refuse_lazy(data, title)
+        array = np.asarray(data)
+    if array.ndim not in (1, 2):
+        got = repr(array.item()) if array.ndim == 0 else f"shape {array.shape}"
+        raise ValueError(
+            f"{title} must hold one label, or one row of labels, for each "
+            f"row of the data; got {got}. Pass the column itself, not its name, "
+            "and a list even for one row."
+        )
+    return array
+
+
+def _from_polars(column: DataLike) -> Array:
+    # numpy has no nulls, time zones or nested values.
+    dtype = column.dtype
+    if column.null_count() or dtype.is_temporal() or dtype.is_nested():
+        return object_array(column.to_list())
+    return column.to_numpy()
+
+
+def _from_arrow(column: DataLike) -> Array:
+    types = dependencies.get_pyarrow().types
+    if types.is_dictionary(column.type):  # its values may be null, as well as its codes
+        column = column.cast(column.type.value_type)
+    dtype = column.type
+    if column.null_count or types.is_temporal(dtype) or types.is_nested(dtype):
+        return object_array(column.to_pylist())
+    return column.to_numpy(zero_copy_only=False)
+
+
+def object_array(items: Sequence[Any]) -> Array:
+    """Return a 1-D array of `items`, even when they are tuples."""
+    return np.fromiter(items, object, len(items))

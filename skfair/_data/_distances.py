@@ -1,6 +1,6 @@
 """Distances from a chunk of rows to a few centres.
 
-Dense distances come from differences, not from BLAS and the expanded square. That
+Distances come from differences, not from BLAS and the expanded square. That
 takes up to twice as long, but loses nothing to a large offset, and gives identical
 rows identical distances wherever they stand.
 """
@@ -21,7 +21,10 @@ def distances(X: Matrix, centers: Array, metric: str = "sqeuclidean") -> Array:
     `metric` is "sqeuclidean", "euclidean" or "manhattan".
     """
     if sparse.issparse(X):
-        out = _sparse_squares(X, centers)
+        out = np.empty((len(centers), X.shape[0]))
+        _sparse_squares(
+            X.data, X.indices, X.indptr, np.array(centers.T, float, order="C"), out
+        )
         return np.sqrt(out, out=out) if metric == "euclidean" else out
     out = np.zeros((len(centers), len(X)), X.dtype)
     _add_distances(
@@ -49,11 +52,48 @@ def dense_rows(X: Matrix, indices: Array) -> Array:
     return (picked.toarray() if sparse.issparse(X) else picked).astype(np.float64)
 
 
-def _sparse_squares(X: Matrix, centers: Array) -> Array:
-    out = np.ascontiguousarray((X @ (-2 * centers.T)).T)
-    out += np.einsum("ij,ij->i", centers, centers)[:, None]
-    out += np.asarray(X.multiply(X).sum(axis=1)).ravel()
-    return np.maximum(out, 0, out=out)
+@kernel
+def _sparse_squares(
+    values: Array, columns: Array, starts: Array, centers: Array, out: Array
+) -> None:
+    """Add (x - c)^2 over a row's stored columns, and c^2 over the others.
+
+    The second sum is |c|^2 less the stored columns' c^2. So that this cancels without
+    error, each c^2 is split into a coarse part, rounded by adding and subtracting a
+    power of two so that sums of such parts are exact, and a tiny remainder.
+    `centers` has shape (n_features, n_centers).
+    """
+    n_centers = centers.shape[1]
+    rounder = np.zeros(n_centers)
+    for center in centers:
+        for j in range(n_centers):
+            rounder[j] += center[j] ** 2
+    rounder = 2.0 ** np.ceil(np.log2(rounder + 1e-300))
+    all_coarse, all_fine = np.zeros(n_centers), np.zeros(n_centers)
+    for center in centers:
+        for j in range(n_centers):
+            high, low = _split_square(center[j], rounder[j])
+            all_coarse[j] += high
+            all_fine[j] += low
+    coarse, fine = np.empty(n_centers), np.empty(n_centers)
+    for i in range(len(starts) - 1):
+        for j in range(n_centers):
+            coarse[j], fine[j] = all_coarse[j], all_fine[j]
+        for p in range(starts[i], starts[i + 1]):
+            value, f = values[p], np.uint32(columns[p])
+            for j in range(n_centers):
+                high, low = _split_square(centers[f, j], rounder[j])
+                coarse[j] -= high
+                fine[j] += (value - centers[f, j]) ** 2 - low
+        for j in range(n_centers):
+            out[j, i] = max(coarse[j] + fine[j], 0.0)
+
+
+@kernel
+def _split_square(value: float, rounder: float) -> tuple[float, float]:
+    square = value * value
+    high = (square + rounder) - rounder
+    return high, square - high
 
 
 @kernel

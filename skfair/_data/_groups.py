@@ -8,13 +8,13 @@ from typing import Any
 
 import numpy as np
 
-from skfair._data._columns import check_alignment, split_columns
+from skfair._data._columns import object_array, read_columns
 from skfair._data._labels import (
     check_complete,
     factorize,
     has_fractions,
+    match_key,
     name_some,
-    object_array,
 )
 from skfair._data._rows import count_codes
 from skfair._utils._typing import Array, DataLike
@@ -81,32 +81,41 @@ def read_groups(
     known : ndarray, optional
         The groups seen in ``fit``. The codes then refer to these.
     known_columns : sequence
-        The columns seen in ``fit``, so that named columns may come in any order.
+        The columns seen in ``fit``, which named columns must be, in any order.
     new_combinations : bool
         Whether values seen in ``fit`` may combine in new ways. Such groups are
         appended to `known`.
     """
-    groups = encode_groups(sensitive_features, X, known_columns)
     if known is None:
+        groups = encode_groups(sensitive_features, X)
         _check_new(groups.labels, groups.columns, len(groups.codes))
         return groups
-    codes, labels = _match(groups.codes, groups.labels, known, new_combinations)
-    return Groups(codes, labels, groups.columns)
+    columns = _order_as_in_fit(_read(sensitive_features, X), known_columns)
+    codes, labels = _intersect(_factorize(columns))
+    position = {label: i for i, label in enumerate(known.tolist())}
+    places = [position.get(label) for label in labels.tolist()]
+    if None in places:
+        encode_groups(sensitive_features, X)  # so that a missing value is called one
+        known, places = _match(labels, known, new_combinations)
+        if None in places:
+            _check_width(len(columns), known_columns)
+            unseen = labels[[place is None for place in places]]
+            raise ValueError(
+                f"{_TITLE} has groups unseen in fit: {name_some(unseen)}. "
+                f"The fitted groups are {name_some(position, 10)}."
+            )
+    return Groups(
+        np.array(places, np.int32)[codes], known, tuple(known_columns or columns)
+    )
 
 
-def encode_groups(features: DataLike, X: DataLike, order: Sequence[Any] = ()) -> Groups:
+def encode_groups(features: DataLike, X: DataLike) -> Groups:
     """The part of `read_groups` that each partition of the rows can do alone."""
-    if features is None:
-        raise ValueError(f"{_TITLE} is required: pass each row's group.")
-    columns = split_columns(features, _TITLE)
-    if len(columns) > 1 and set(columns) == set(order):
-        columns = {name: columns[name] for name in order}
-    check_alignment(columns, X, _TITLE)
-    encoded = [factorize(column) for column in columns.values()]
+    columns = _read(features, X)
+    encoded = _factorize(columns)
     for title, (codes, values) in zip(_titles(columns), encoded, strict=True):
         check_complete(codes, values, title)
-    codes, labels = encoded[0] if len(encoded) == 1 else _intersect(encoded)
-    return Groups(codes, labels, tuple(columns))
+    return Groups(*_intersect(encoded), tuple(columns))
 
 
 def merge_groups(
@@ -114,16 +123,55 @@ def merge_groups(
 ) -> tuple[Array, tuple[Any, ...], Array]:
     """Merge and check the labels, counts and columns of several partitions."""
     found = object_array([label for labels, _, _ in parts for label in labels.tolist()])
-    merged, columns = encode_groups(found, found), parts[0][2]
+    merged = encode_groups({0: found}, found)
+    columns = next((columns for labels, _, columns in parts if len(labels)), (0,))
     counts = np.concatenate([counts for _, counts, _ in parts])
     _check_new(merged.labels, columns, counts.sum())
     return merged.labels, columns, np.bincount(merged.codes, counts).astype(np.int64)
 
 
+def _read(features: DataLike, X: DataLike) -> dict[Any, Any]:
+    if features is None:
+        raise ValueError(f"{_TITLE} is required: pass each row's group.")
+    return read_columns(features, X, _TITLE)
+
+
+def _factorize(columns: dict[Any, Any]) -> list[tuple[Array, Array]]:
+    return list(map(factorize, columns.values(), _titles(columns)))
+
+
+def _are_named(columns: Collection[Any]) -> bool:
+    return list(columns) != list(range(len(columns)))
+
+
+def _order_as_in_fit(columns: dict[Any, Any], known: Sequence[Any]) -> dict[Any, Any]:
+    """Match columns by name if both sides have names, and otherwise by position."""
+    if columns.keys() == set(known):
+        return {name: columns[name] for name in known}
+    if _are_named(columns) and _are_named(known):
+        missing = [name for name in known if name not in columns]
+        unseen = [name for name in columns if name not in known]
+        faults = {"lacks the columns": missing, "has columns unseen in fit:": unseen}
+        text = ", and ".join(f"{k} {name_some(v)}" for k, v in faults.items() if v)
+        raise ValueError(
+            f"{_TITLE} {text}. Pass the columns that fit saw, under their names: "
+            f"{name_some(known, 10)}."
+        )
+    return columns
+
+
+def _check_width(n_columns: int, known: Sequence[Any]) -> None:
+    if known and n_columns != len(known):
+        names = f" ({name_some(known, 10)})" if _are_named(known) else ""
+        raise ValueError(
+            f"{_TITLE} has {n_columns} column(s), but fit saw {len(known)}{names}."
+        )
+
+
 def _titles(columns: Collection[Any]) -> list[str]:
     return (
         [f"{_TITLE} column {name!r}" for name in columns]
-        if len(columns) > 1
+        if len(columns) > 1 or _are_named(columns)
         else [_TITLE]
     )
 
@@ -161,7 +209,12 @@ def _check_categorical(values: Array, n_samples: int, title: str) -> None:
 
 
 def _spelling(value: Any) -> str:
-    return unicodedata.normalize("NFKC", str(value)).strip().casefold()
+    text = (
+        value.decode(errors="backslashreplace")
+        if isinstance(value, bytes)
+        else str(value)
+    )
+    return unicodedata.normalize("NFKC", text).strip().casefold()
 
 
 def _check_spelling(values: Array, title: str) -> None:
@@ -177,6 +230,8 @@ def _check_spelling(values: Array, title: str) -> None:
 
 
 def _intersect(encoded: list[tuple[Array, Array]]) -> tuple[Array, Array]:
+    if len(encoded) == 1:
+        return encoded[0]
     codes = np.zeros(len(encoded[0][0]), np.int32)
     labels: list[tuple[Any, ...]] = [()]
     for column_codes, values in encoded:
@@ -187,24 +242,20 @@ def _intersect(encoded: list[tuple[Array, Array]]) -> tuple[Array, Array]:
 
 
 def _match(
-    codes: Array, labels: Array, known: Array, new_combinations: bool
-) -> tuple[Array, Array]:
-    fitted, found = known.tolist(), labels.tolist()
-    if found == fitted:
-        return codes, known
-    position = {label: i for i, label in enumerate(fitted)}
-    unseen = [label for label in found if label not in position]
-    if unseen and new_combinations and isinstance(fitted[0], tuple):
-        seen_values = [set(column) for column in zip(*fitted, strict=True)]
-        for label in unseen:
-            same_width = isinstance(label, tuple) and len(label) == len(seen_values)
-            if same_width and all(map(set.__contains__, seen_values, label)):
-                position[label] = len(position)
-        unseen = [label for label in unseen if label not in position]
-        known = object_array(list(position))
-    if unseen:
-        raise ValueError(
-            f"sensitive_features has groups unseen in fit: {name_some(unseen)}. "
-            f"The fitted groups are {name_some(fitted, 10)}."
-        )
-    return np.array([position[label] for label in found], np.int32)[codes], known
+    labels: Array, known: Array, new_combinations: bool
+) -> tuple[Array, list[int | None]]:
+    """Return `known` with any new combinations, and each label's place in it."""
+    groups, keys = known.tolist(), list(map(match_key, labels.tolist()))
+    position = {match_key(group): i for i, group in enumerate(groups)}
+    if new_combinations and isinstance(groups[0], tuple):
+        seen = [
+            {match_key(v): v for v in column} for column in zip(*groups, strict=True)
+        ]
+        for key in keys:
+            if key not in position and isinstance(key, tuple) and len(key) == len(seen):
+                group = tuple(map(dict.get, seen, key))
+                if None not in group:
+                    position[key] = len(groups)
+                    groups.append(group)
+        known = object_array(groups)
+    return known, [position.get(key) for key in keys]

@@ -14,13 +14,13 @@ from skfair._data._columns import check_same_index
 from skfair._data._groups import Groups
 from skfair._data._labels import read_labels
 from skfair._data._rows import Rows, refuse_lazy
-from skfair._data._values import check_values, naming_text_columns
+from skfair._data._values import check_values, naming_bad_columns
 from skfair._utils._typing import Array, DataLike, Matrix
 
 
 def validate(estimator: BaseEstimator, X: DataLike, reset: bool) -> Matrix:
     accept_sparse = sparse.issparse(X) and get_tags(estimator).input_tags.sparse
-    with naming_text_columns(X):
+    with naming_bad_columns(X):
         X = validate_data(
             estimator,
             X,
@@ -30,9 +30,7 @@ def validate(estimator: BaseEstimator, X: DataLike, reset: bool) -> Matrix:
             order="C",
             ensure_all_finite=False,
         )
-    if accept_sparse and not X.has_canonical_format:
-        X = X.copy()
-        X.sum_duplicates()
+    X = _without_duplicates(X)
     check_values(X, may_vanish=not reset)
     return X
 
@@ -40,14 +38,15 @@ def validate(estimator: BaseEstimator, X: DataLike, reset: bool) -> Matrix:
 def read_points(X: DataLike, *, check_finite: bool = True) -> Matrix:
     """Return `X` as floats, with no copy if it is a float array or CSR matrix."""
     refuse_lazy(X, "X")
-    with naming_text_columns(X):
-        return check_array(
+    with naming_bad_columns(X):
+        X = check_array(
             X,
             accept_sparse="csr",
             dtype=[np.float64, np.float32],
             ensure_all_finite=check_finite,
             input_name="X",
         )
+    return _without_duplicates(X)
 
 
 def read_groups(features: DataLike, X: DataLike, data: Matrix, **fitted: Any) -> Groups:
@@ -73,3 +72,11 @@ def make_rows(data: Matrix, codes: Array, n_codes: int, width: int) -> Rows:
 
 def apply(function: Callable[[Matrix], Array], data: Matrix, width: int) -> Array:
     return function(data)
+
+
+def _without_duplicates(X: Matrix) -> Matrix:
+    """Sum a sparse matrix's entries for one place, since the kernels square each."""
+    if sparse.issparse(X) and not X.has_canonical_format:
+        X = X.copy()
+        X.sum_duplicates()
+    return X

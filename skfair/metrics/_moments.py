@@ -7,15 +7,15 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy import sparse
 from scipy.spatial.distance import pdist
-from sklearn.utils.extmath import row_norms
 
 from skfair._data._backend import backend_for
+from skfair._data._distances import dense_rows
 from skfair._data._input import make_rows
 from skfair._data._rows import Chunk, refuse_lazy, rows_by_code
 from skfair._data._shares import Shares, weighted_sums
 from skfair._utils._parallel import kernel
 from skfair._utils._public import public
-from skfair._utils._typing import Array, DataLike
+from skfair._utils._typing import Array, DataLike, Matrix
 from skfair.metrics._cells import read_cells
 from skfair.metrics._frechet import largest_frechet_square
 
@@ -107,7 +107,7 @@ class GroupMoments:
         squares, n_groups = np.full(len(self.counts), np.inf), len(self.groups)
         for j in np.flatnonzero((self.counts > 1).all(axis=1)):
             cells = members[j * n_groups : (j + 1) * n_groups]
-            squares[j] = largest_frechet_square([self._rows.X[rows] for rows in cells])
+            squares[j] = largest_frechet_square(_take_cells(self._rows.X, cells))
         if normalize:
             variance = self.cell_costs().sum(axis=1) / self.counts.sum(axis=1)
             squares /= np.where(variance > 0, variance, 1)
@@ -164,21 +164,40 @@ def _root(squares: DataLike, squared: bool) -> Array:
     return np.asarray(squares) if squared else np.sqrt(squares)
 
 
+def _take_cells(X: Matrix, cells: list[Array]) -> list[Matrix]:
+    """Return each cell's rows, moved together towards the origin if they are sparse."""
+    parts = [X[rows] for rows in cells]
+    if sparse.issparse(X):
+        # Only a column without zeros can lie far off, and moving it adds no entries.
+        columns = np.concatenate([part.indices for part in parts])
+        is_full = np.bincount(columns, minlength=X.shape[1]) == sum(map(len, cells))
+        shift = np.where(is_full, dense_rows(X, cells[0][:1])[0], 0)
+        for part in parts:
+            part.data = part.data - shift[part.indices]
+    return parts
+
+
 def _measure(n_cells: int, chunk: Chunk) -> Moments:
     X, cells = chunk.X, chunk.groups
-    shifts = np.zeros((n_cells, X.shape[1]))
     if sparse.issparse(X):
-        sums, counts = weighted_sums(X, Shares.whole(cells, chunk.weights), n_cells)
-        norms = row_norms(X.astype(np.float64, copy=False), squared=True)
-        squares = np.bincount(cells, norms, n_cells)
-    else:
-        sums, by_column = np.zeros_like(shifts), np.zeros_like(shifts)
-        counts = np.zeros(n_cells)
-        _add_shifted(X, cells, counts, shifts, sums, by_column)
-        squares = by_column.sum(axis=1)
+        return _measure_sparse(n_cells, chunk)
+    shifts, sums, squares = np.zeros((3, n_cells, X.shape[1]))
+    counts = np.zeros(n_cells)
+    _add_shifted(X, cells, counts, shifts, sums, squares)
     means = sums / counts.clip(1)[:, None]
-    scatter = squares - np.einsum("cf,cf->c", sums, means)
+    scatter = squares.sum(axis=1) - np.einsum("cf,cf->c", sums, means)
     return Moments(counts, shifts + means, scatter.clip(0))
+
+
+def _measure_sparse(n_cells: int, chunk: Chunk) -> Moments:
+    """Square the differences from the means, so that a large offset loses nothing."""
+    X, shares = chunk.X, Shares.whole(chunk.groups, chunk.weights)
+    sums, counts = weighted_sums(X, shares, n_cells)
+    means = sums / counts.clip(1)[:, None]
+    scatter, n_zeros = np.zeros(n_cells), counts[:, None].repeat(X.shape[1], axis=1)
+    _add_stored(X.data, X.indices, X.indptr, chunk.groups, means, scatter, n_zeros)
+    scatter += np.einsum("cf,cf,cf->c", n_zeros, means, means)
+    return Moments(counts, means, scatter)
 
 
 def _merge(a: Moments, b: Moments) -> Moments:
@@ -206,3 +225,19 @@ def _add_shifted(
             value = X[i, f] - shifts[cell, f]
             sums[cell, f] += value
             squares[cell, f] += value * value
+
+
+@kernel
+def _add_stored(
+    values: Array,
+    columns: Array,
+    starts: Array,
+    cells: Array,
+    means: Array,
+    scatter: Array,
+    n_zeros: Array,
+) -> None:
+    for i, cell in enumerate(cells):
+        for p in range(starts[i], starts[i + 1]):
+            scatter[cell] += (values[p] - means[cell, columns[p]]) ** 2
+            n_zeros[cell, columns[p]] -= 1
