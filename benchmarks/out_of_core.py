@@ -57,7 +57,7 @@ def main() -> None:
     options = {
         "threads_per_worker": 1,
         "memory_limit": f"{WORKER_MEGABYTES}MB",
-        "dashboard_address": None,
+        "dashboard_address": "127.0.0.1:0",
         "host": "127.0.0.1",
     }
     with (

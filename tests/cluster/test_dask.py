@@ -6,7 +6,9 @@ import dask.dataframe as dd
 import joblib
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 import pytest
+from dask.callbacks import Callback
 from distributed import Client, LocalCluster
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.model_selection import GridSearchCV
@@ -14,16 +16,19 @@ from sklearn.model_selection import GridSearchCV
 from skfair import metrics
 from skfair.cluster import FairKMeans, fair_assignment
 from skfair.datasets import make_fair_blobs
+from skfair.exceptions import MissingSensitiveFeaturesWarning
 from skfair.inspection import audit
 from tests.estimators import DEFAULTS, name
 from tests.oracles import violation
 
 pytestmark = pytest.mark.xdist_group("dask")
+# With None, the scheduler would still serve HTTP on port 8787.
+ANY_PORT = "127.0.0.1:0"
 
 
 @pytest.fixture(scope="module")
 def _client():
-    options = {"n_workers": 2, "threads_per_worker": 1, "dashboard_address": None}
+    options = {"n_workers": 2, "threads_per_worker": 1, "dashboard_address": ANY_PORT}
     with (
         LocalCluster(**options, host="127.0.0.1") as cluster,
         Client(cluster, set_as_default=False) as client,
@@ -132,3 +137,127 @@ def test_other_paths_refuse_to_load(estimator, blobs):
     for call in calls:
         with pytest.raises(TypeError, match="Dask collection"):
             call()
+
+
+@pytest.fixture
+def table(blobs):
+    X, groups = blobs
+    frame = pd.DataFrame(X[:, :2], columns=["x", "y"])
+    return frame.assign(sex=groups, key=np.arange(len(X)) % 7)
+
+
+def fit(X, groups):
+    return FairKMeans(3, delta=0.1, random_state=0).fit(X, sensitive_features=groups)
+
+
+def assert_labels_line_up(lazy, groups=None):
+    model = fit(lazy[["x", "y"]], lazy["sex"] if groups is None else groups)
+    rows = lazy.compute()
+    expected = fit(rows[["x", "y"]], rows["sex"]).labels_
+    assert_array_equal(model.labels_.compute(), expected)
+
+
+KEYS = pd.DataFrame({"key": range(7), "more": 1.0})
+SHUFFLES = {
+    "shuffle": lambda f: f.shuffle("key"),
+    "merge": lambda f: f.merge(dd.from_pandas(KEYS, 2), broadcast=False),
+    "broadcast": lambda f: f.merge(dd.from_pandas(KEYS, 2), broadcast=True),
+    "sort_values": lambda f: f.sort_values("key"),
+    "set_index": lambda f: f.set_index("key"),
+}
+
+
+@pytest.mark.parametrize("method", ["p2p", "disk", "tasks"])
+@pytest.mark.parametrize("step", SHUFFLES)
+def test_shuffled_frames_are_refused(table, step, method):
+    with dask.config.set({"dataframe.shuffle.method": method}):
+        lazy = SHUFFLES[step](dd.from_pandas(table, 4))
+        for call in (
+            lambda: fit(lazy[["x", "y"]], lazy["sex"]),
+            lambda: fit(lazy[["x", "y"]].values, lazy["sex"].values),
+            lambda: metrics.balance_score(
+                lazy["x"] > 0, sensitive_features=lazy["sex"]
+            ),
+        ):
+            with pytest.raises(ValueError, match=r"from a shuffle.*persist\(\)"):
+                call()
+
+
+@pytest.mark.parametrize("step", ["merge", "sort_values"])
+def test_a_persisted_shuffle_lines_up(on_cluster, table, step):
+    lazy = SHUFFLES[step](dd.from_pandas(table, 4)).persist()
+    assert_labels_line_up(lazy)
+    with pytest.raises(ValueError, match="column of the Dask frame"):
+        fit(lazy[["x", "y"]], table["sex"].to_numpy())
+
+
+STEPS = {
+    "lookup": lambda f: f.merge(KEYS, how="left"),
+    "repartition": lambda f: f.repartition(partition_size="3kB"),
+    "categorize": lambda f: f.categorize(["sex"]),
+    "loc": lambda f: f.loc[20:220],
+}
+
+
+@pytest.mark.parametrize("step", STEPS)
+def test_steps_that_keep_the_order_line_up(table, step):
+    assert_labels_line_up(STEPS[step](dd.from_pandas(table, 4)))
+
+
+def test_groups_in_memory_beside_a_sorted_frame(table):
+    table = table.sample(frac=1, random_state=0)
+    lazy, sex = dd.from_pandas(table, 4), table["sex"]
+    assert_labels_line_up(lazy)
+    assert_labels_line_up(lazy, sex.sort_index())
+    for groups in (sex.to_numpy(), da.from_array(sex.to_numpy())):
+        with pytest.raises(ValueError, match="from_pandas sorts"):
+            fit(lazy[["x", "y"]], groups)
+    with pytest.raises(ValueError, match="index of sensitive_features differs"):
+        fit(lazy[["x", "y"]], sex)
+    assert_labels_line_up(dd.from_pandas(table, 4, sort=False), sex.to_numpy())
+
+
+@pytest.mark.parametrize(
+    "form", [np.array, list, pa.array, lambda column: {"sex": column}]
+)
+def test_any_form_of_groups_beside_a_frame(table, form):
+    assert_labels_line_up(dd.from_pandas(table, 4), form(table["sex"].to_numpy()))
+
+
+def test_only_the_used_parquet_columns_are_read(table, tmp_path):
+    dd.from_pandas(table.assign(notes="text"), 4).to_parquet(tmp_path)
+    lazy, seen = dd.read_parquet(tmp_path), set()
+
+    def note(key, result, *state):
+        seen.update(getattr(result, "columns", ()))
+
+    with Callback(posttask=note):
+        fit(lazy[["x", "y"]], lazy["sex"])
+    assert {"x", "y"} <= seen <= {"x", "y", "sex"}
+    assert_labels_line_up(lazy[lazy["key"] > 1])
+    assert_labels_line_up(lazy.persist())
+    with pytest.raises(ValueError, match="Persist the whole frame"):
+        fit(lazy[["x", "y"]].persist(), lazy["sex"])
+
+
+def test_bad_columns_of_a_frame_are_named(table):
+    lazy = dd.from_pandas(table.assign(day=pd.Timestamp("2020"), notes="text"), 4)
+    for column in ("day", "notes"):
+        with pytest.raises(ValueError, match=f"the columns '{column}'"):
+            fit(lazy[["x", column]], lazy["sex"])
+    model = fit(lazy[["x", "y"]], lazy["sex"])
+    with pytest.raises(ValueError, match="lacks the columns 'sex'"):
+        model.predict(lazy[["x", "y"]], sensitive_features=lazy["key"]).compute()
+
+
+def test_a_frame_without_groups_and_labels_with_noise(table):
+    lazy = dd.from_pandas(table, 4)
+    with pytest.warns(MissingSensitiveFeaturesWarning):
+        model = fit(lazy[["x", "y"]], None)
+    assert_array_equal(model.labels_.compute(), model.predict(table[["x", "y"]]))
+    found, expected = (
+        metrics.GroupCounts(frame["key"] - 1, sensitive_features=frame["sex"])
+        for frame in (lazy, table)
+    )
+    assert_array_equal(found.counts, expected.counts)
+    assert_array_equal(found.noise, expected.noise)

@@ -11,6 +11,8 @@ from sklearn.base import BaseEstimator
 from sklearn.utils.validation import validate_data
 
 from skfair._data import _groups
+from skfair._data._columns import has_index, read_columns
+from skfair._data._dask._history import refuse_reordered
 from skfair._data._dask._partitions import LazyMatrix, Partitions, as_floats
 from skfair._data._dask._rows import LazyRows
 from skfair._data._groups import Groups, encode_groups, merge_groups
@@ -33,6 +35,8 @@ def read_groups(
     features: DataLike, X: DataLike, data: Partitions, **fitted: Any
 ) -> Groups:
     """It takes one pass, or none if the groups are known from a fit."""
+    if has_index(data.collection) and not has_index(features):
+        refuse_reordered(data.collection, "sensitive_features")
     blocks = data.align(features, "sensitive_features")
     if fitted:
         # No new combinations: each partition would number them in its own way.
@@ -95,7 +99,7 @@ def _zeros(block: DataLike) -> Array:
 
 
 def _tally_groups(block: DataLike) -> tuple[Array, Array, tuple[Any, ...]]:
-    groups = encode_groups(block, block)
+    groups = encode_groups(block, None)
     return groups.labels, groups.totals, groups.columns
 
 
@@ -104,7 +108,10 @@ def _encode(block: DataLike, rows: DataLike, **known: Any) -> Array:
 
 
 def _read_labels(block: DataLike) -> tuple[Array, Array]:
-    return read_labels(block, "labels") if len(block) else (np.empty(0, int),) * 2
+    columns = read_columns(block, None, "labels")
+    if not any(map(len, columns.values())):
+        return np.empty(0, int), np.empty(0, int)
+    return read_labels(columns, "labels")
 
 
 def _recode(part: tuple[Array, Array], clusters: Array) -> Array:

@@ -11,8 +11,14 @@ from dask.base import tokenize
 from dask.highlevelgraph import HighLevelGraph
 from sklearn.utils import check_array
 
+from skfair._data._columns import has_index, read_columns
+from skfair._data._dask._history import (
+    drop_unused_columns,
+    refuse_broken_persist,
+    refuse_shuffled,
+)
 from skfair._data._rows import is_lazy
-from skfair._data._values import check_values
+from skfair._data._values import check_values, naming_bad_columns, refuse_dates
 from skfair._utils._typing import Array, DataLike, MaybeLazy
 
 
@@ -25,10 +31,11 @@ class Partitions:
                 data = data.rechunk({1: -1})
             self.blocks, lengths = list(data.to_delayed().ravel()), data.chunks[0]
         else:
-            # The optimiser would merge the partitions of narrow selections, and so
-            # cut two selections from one frame differently.
-            self.blocks = data.to_delayed(optimize_graph=False)
+            refuse_broken_persist(data)
+            self.blocks = drop_unused_columns(data).to_delayed(optimize_graph=False)
             lengths = (np.nan,) * len(self.blocks)
+        refuse_shuffled(self.blocks[0])
+        self.collection = data
         self.lengths: tuple[Any, ...] = lengths
 
     @property
@@ -44,11 +51,18 @@ class Partitions:
         """Cut `other`, lazy or not, into the same rows as these partitions."""
         if not is_lazy(other):
             self.count_rows()
-            check_length(len(other), sum(self.lengths), title)
+            columns = read_columns(other, range(sum(self.lengths)), title)
             ends = np.cumsum(self.lengths)
-            rows = other.iloc if hasattr(other, "iloc") else other
-            spans = zip(ends - self.lengths, ends, strict=True)
-            return [delayed(rows[a:b], traverse=False) for a, b in spans]
+            return [
+                delayed(
+                    {
+                        name: _cut(column, start, end)
+                        for name, column in columns.items()
+                    },
+                    traverse=False,
+                )
+                for start, end in zip(ends - self.lengths, ends, strict=True)
+            ]
         parts = Partitions(other)
         if self.has_lengths and parts.has_lengths and parts.lengths != self.lengths:
             check_length(sum(parts.lengths), sum(self.lengths), title)
@@ -78,6 +92,7 @@ class LazyMatrix(Partitions):
         super().__init__(X)
         if X.ndim != 2:
             raise ValueError(f"X must have 2 dimensions; got {X.ndim}.")
+        refuse_dates(X._meta)
         self.n_features = X.shape[1]
         dtypes = [X.dtype] if isinstance(X, da.Array) else list(X.dtypes)
         self.dtype = np.float32 if all(t == np.float32 for t in dtypes) else np.float64
@@ -85,6 +100,10 @@ class LazyMatrix(Partitions):
     @property
     def shape(self) -> tuple[Any, int]:
         return sum(self.lengths), self.n_features
+
+
+def _cut(column: DataLike, start: int, end: int) -> DataLike:
+    return column.iloc[start:end] if has_index(column) else column[start:end]
 
 
 def check_length(found: int, n_rows: int, title: str) -> None:
@@ -97,8 +116,9 @@ def check_length(found: int, n_rows: int, title: str) -> None:
 
 def as_floats(block: DataLike, dtype: Any) -> Array:
     """Check one partition of X, and return it as an array."""
-    X = check_array(
-        block, dtype=dtype, order="C", ensure_min_samples=0, ensure_all_finite=False
-    )
+    with naming_bad_columns(block):
+        X = check_array(
+            block, dtype=dtype, order="C", ensure_min_samples=0, ensure_all_finite=False
+        )
     check_values(X, may_vanish=True)
     return X
