@@ -15,10 +15,9 @@ class MissingSensitiveFeaturesWarning(UserWarning):
     """An estimator was fitted without groups, so its clusters may be unfair."""
 
 
-class ScoringError(BaseException):
-    """A fairness scorer could not score, so the search that called it must stop.
+class ScoringError(RuntimeError):
+    """A fairness scorer could not score.
 
-    scikit-learn turns any ``Exception`` from a scorer into a NaN score, and a search
-    in which all scores are NaN returns its first candidate as the best. This class
-    derives from ``BaseException`` to get past that handler; catch it by name.
+    It stops a search whatever the ``error_score``, since a search in which all scores
+    are NaN would return its first candidate as the best.
     """

@@ -1,10 +1,12 @@
 """Scorers: fairness measures that a search or cross-validation can call."""
 
 import inspect
+import traceback
 from collections.abc import Callable
-from typing import Any
+from typing import Any, NoReturn, Self, cast
 
 import numpy as np
+from numpy.lib.mixins import NDArrayOperatorsMixin
 from scipy.stats import entropy
 from sklearn.utils.metadata_routing import MetadataRequest
 
@@ -21,6 +23,7 @@ from skfair.metrics._classes import (
 from skfair.metrics._counts import (
     GroupCounts,
     balance_score,
+    impact_ratio_score,
     kl_fairness_error,
     mnce_score,
     proportional_balance_score,
@@ -72,7 +75,8 @@ class FairnessScorer:
         try:
             return self._score(unwrap(estimator, X, sensitive_features), y)
         except Exception as error:
-            raise ScoringError(f"{self!r} cannot score. {error}") from error
+            failure = _FailedScore(f"{self!r} cannot score. {error}", error)
+        return cast(float, failure) if _is_inside_search() else failure.item()
 
     def _score(self, inner: Unwrapped, y: DataLike) -> float:
         model, features = inner.estimator, inner.sensitive_features
@@ -115,6 +119,35 @@ class FairnessScorer:
         options = "".join(f", {name}={value!r}" for name, value in self.options.items())
         name = getattr(self.metric, "__name__", repr(self.metric))
         return f"make_fairness_scorer({name}{options})"
+
+
+class _FailedScore(NDArrayOperatorsMixin):
+    """A score that raises when it is read.
+
+    scikit-learn's ``_score`` turns a scorer's exception into NaN, but calls ``item``
+    on what the scorer returns outside that handler.
+    """
+
+    def __init__(self, message: str, cause: Exception) -> None:
+        self.message, self.cause = message, cause
+
+    def item(self) -> NoReturn:
+        raise ScoringError(self.message) from self.cause
+
+    __bool__ = __float__ = item
+
+    def __array_ufunc__(self, *args: Any, **kwargs: Any) -> Self:
+        """Survive arithmetic, as in a user's scorer that adds two others."""
+        return self
+
+
+def _is_inside_search() -> bool:
+    """Whether scikit-learn's ``_score`` is among the callers."""
+    return any(
+        frame.f_code.co_name == "_score"
+        and frame.f_globals["__name__"] == "sklearn.model_selection._validation"
+        for frame, _ in traceback.walk_stack(inspect.currentframe())
+    )
 
 
 def _sorting(counts: Array) -> float:
@@ -183,6 +216,7 @@ balance_scorer = make_fairness_scorer(balance_score, worst=0.0)
 proportional_balance_scorer = make_fairness_scorer(
     proportional_balance_score, worst=0.0
 )
+impact_ratio_scorer = make_fairness_scorer(impact_ratio_score, worst=0.0)
 mnce_scorer = make_fairness_scorer(mnce_score, worst=0.0)
 matched_accuracy_scorer = make_fairness_scorer(matched_accuracy_score)
 kl_scorer = _loss_scorer(kl_fairness_error)

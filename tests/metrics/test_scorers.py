@@ -1,7 +1,9 @@
+import multiprocessing
+
 import numpy as np
 import pytest
 from sklearn.cluster import KMeans
-from sklearn.model_selection import GridSearchCV, KFold, cross_validate
+from sklearn.model_selection import GridSearchCV, KFold, cross_val_score, cross_validate
 from sklearn.pipeline import Pipeline, make_pipeline
 from sklearn.preprocessing import StandardScaler
 
@@ -65,6 +67,50 @@ def test_search_without_routing_stops(blobs, n_jobs):
         search.fit(blobs[0], sensitive_features=blobs[1])
 
 
+def balance_less_cost(model, X):
+    return 2 * balance_scorer(model, X) + np.float64(model.score(X))
+
+
+def both_in_a_dict(model, X):
+    return {"cost": model.score(X), "balance": balance_scorer(model, X)}
+
+
+SEVERAL = {"balance": balance_scorer, "ffd": ffd_scorer}
+
+
+@pytest.mark.parametrize("error_score", [np.nan, "raise"])
+@pytest.mark.parametrize(
+    "scoring", [balance_scorer, SEVERAL, balance_less_cost, both_in_a_dict]
+)
+def test_any_scoring_without_groups_stops(blobs, scoring, error_score):
+    options = {"scoring": scoring, "error_score": error_score}
+    search = GridSearchCV(KMeans(), {"n_clusters": [2, 3]}, refit=False, **options)
+    with pytest.raises(ScoringError, match="enable_metadata_routing=True"):
+        search.fit(blobs[0])
+    with pytest.raises(ScoringError, match="enable_metadata_routing=True"):
+        cross_validate(KMeans(2), blobs[0], **options)
+
+
+def test_several_scorers_without_groups_stop_in_parallel(blobs):
+    with pytest.raises(ScoringError, match="enable_metadata_routing=True"):
+        cross_validate(KMeans(2), blobs[0], scoring=SEVERAL, n_jobs=2)
+
+
+def test_a_direct_call_raises_with_its_cause(blobs):
+    with pytest.raises(ScoringError, match="no sensitive_features") as caught:
+        balance_scorer(KMeans(2).fit(blobs[0]), blobs[0])
+    assert isinstance(caught.value.__cause__, ValueError)
+
+
+def test_the_error_reaches_the_caller_of_a_pool(blobs):
+    with multiprocessing.get_context("spawn").Pool(1) as pool:
+        result = pool.apply_async(
+            cross_val_score, (KMeans(2), blobs[0]), {"scoring": balance_scorer}
+        )
+        with pytest.raises(ScoringError, match="enable_metadata_routing=True"):
+            result.get(timeout=120)
+
+
 @pytest.mark.filterwarnings("ignore:.*without sensitive_features")
 def test_swapped_in_estimator_without_groups_stops(blobs, routing):
     search = GridSearchCV(
@@ -105,7 +151,9 @@ def test_search_on_adult_picks_fairness(real_data, routing):
     assert search.fit(X, sensitive_features=groups).best_index_ == 1
 
 
-@pytest.mark.parametrize("name", ["balance", "proportional_balance", "kl", "ffd"])
+@pytest.mark.parametrize(
+    "name", ["balance", "impact_ratio", "proportional_balance", "kl", "ffd"]
+)
 def test_a_rare_group_does_not_make_the_first_candidate_win(name, routing):
     X, _, groups = make_fair_blobs(900, group_shift=12, random_state=0)
     groups[:3] = 2  # one row in each fold, so every candidate has a balance of 0
