@@ -99,11 +99,11 @@ OUTSIDE = {
 
 def held_out_statuses(delta, n_splits=50):
     """Fit on one half of Adult, and audit the predictions for the other."""
-    X, _, groups = load("Adult")
+    adult = load("Adult")
     statuses = []
     for seed in range(n_splits):
         X_fit, X_new, fit, new = train_test_split(
-            X, groups, test_size=0.5, random_state=seed
+            adult.X, adult.groups, test_size=0.5, random_state=seed
         )
         model = FairKMeans(10, delta=delta, n_init=1, random_state=seed)
         model.fit(X_fit, sensitive_features=fit)
