@@ -8,7 +8,13 @@ from scipy.optimize import LinearConstraint, linprog, milp
 
 
 def bound_rows(
-    groups, delta=None, min_balance=None, bounds=None, size_min=None, size_max=None
+    groups,
+    delta=None,
+    min_impact_ratio=None,
+    min_balance=None,
+    bounds=None,
+    size_min=None,
+    size_max=None,
 ):
     """Return (W, b) such that a cluster with indicator x is fair if W @ x <= b.
 
@@ -28,6 +34,11 @@ def bound_rows(
             else:
                 continue
             rows += [(low * ones - member, 0), (member - high * ones, 0)]
+        if ratio := min_impact_ratio:
+            for a, b in itertools.permutations(members.values(), 2):
+                # In units of the rows by which both counts would have to change.
+                unit = ratio / a.sum() + 1 / b.sum()
+                rows.append(((ratio * a / a.sum() - b / b.sum()) / unit, 0))
         if min_balance:
             pairs = itertools.permutations(members.values(), 2)
             rows += [(min_balance * a - b, 0) for a, b in pairs]

@@ -22,7 +22,7 @@ def modules_named(stored):
 
 def store_release():
     X, _, groups = make_fair_blobs(61, 4, group_shift=12, random_state=0)
-    X, groups = X.repeat(2, axis=0), groups.repeat(2)  # so that stored hashes are used
+    X, groups = X.repeat(2, axis=0), groups.repeat(2)  # so that some rows tie
     cases = []
     for estimator in (
         *DEFAULTS,

@@ -1,4 +1,5 @@
-"""The priced solver for fair assignment: arrays in and out, no estimators.
+"""Fair assignment of rows to fixed clusters: arrays in and out, no estimators.
 
-Private; its public face is :func:`skfair.cluster.fair_assignment`.
+Read `_constraints` for the problem, and `_solve` for the method. The public face is
+:func:`skfair.cluster.fair_assignment`.
 """

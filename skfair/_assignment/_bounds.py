@@ -1,209 +1,211 @@
-"""Hard bounds, as linear rows over a cluster's group counts."""
+"""Hard bounds as the coupling of the dual: its Newton step is a quadratic program.
 
-from collections.abc import Mapping
-from dataclasses import dataclass
-from functools import cached_property
-from numbers import Integral, Real
-from typing import Any, NamedTuple
+    maximise    counts . d  -  d' (curvature + damping) d / 2  -  support(multipliers)
+
+where d is the change of prices. Coordinate ascent solves it one cluster at a time,
+which uses the Hessian's sparse blocks as they are, and takes no harm from redundant
+bounds.
+"""
+
+from typing import NamedTuple
 
 import numpy as np
 
-from skfair._data._labels import factorize, name_some, object_array
-from skfair._utils._sklearn import Interval, StrOptions
+from skfair._assignment._constraints import Constraints, FlatBounds
+from skfair._assignment._costs import Costs
+from skfair._assignment._dual import Dual, Model
+from skfair._assignment._interior import interior_point
+from skfair._utils._parallel import kernel
 from skfair._utils._typing import Array
 
-DEFAULT_DELTA = 0.2
-_MOST_BALANCED = 60
-MAX_CLUSTERS, MAX_CELLS = 2_000, 20_000
-#: Misses below this many rows are floating-point noise.
-NOISE = 1e-9
-
-BOUND_PARAMETERS: dict[str, list[Any]] = {
-    "delta": [Interval(Real, 0, 1, closed="left"), StrOptions({"auto"}), None],
-    "min_balance": [Interval(Real, 0, 1, closed="both"), None],
-    "bounds": [Mapping, None],
-    "size_min": [Interval(Integral, 0, None, closed="left"), None],
-    "size_max": [Interval(Integral, 1, None, closed="left"), None],
-    "intersectional": ["boolean"],
-}
+# The sweeps end when their steps have shrunk by this factor; the next pass corrects
+# more. A guess is fitted exactly, since it can be far larger than the temperature.
+_PRECISION, _GUESS_PRECISION = 1e-2, 1e-8
+_MOST_SWEEPS = 100
 
 
-def check_size(n_clusters: int, n_groups: int) -> None:
-    """Refuse a problem whose tables would not fit in memory or in reasonable time."""
-    if n_clusters > MAX_CLUSTERS or n_clusters * n_groups > MAX_CELLS:
-        raise ValueError(
-            f"{n_clusters:,} clusters x {n_groups:,} groups is past the limits of "
-            f"{MAX_CLUSTERS:,} clusters and {MAX_CELLS:,} clusters x groups. Use fewer "
-            "clusters, or merge rare groups."
+class Bounds(NamedTuple):
+    """A `Coupling` whose dual variables are the multipliers of `constraints`."""
+
+    constraints: Constraints
+
+    def adopt(self, prices: Array) -> Dual:
+        limits = self.constraints.flat
+        zero = Dual(np.zeros_like(prices), np.zeros(limits.floor.shape))
+        if not prices.any():
+            return zero
+        # A least-squares fit is the Newton step of uncoupled clusters with no limits.
+        cone = limits._replace(
+            floor=np.where(np.isinf(limits.floor), limits.floor, 0),
+            ceiling=np.where(np.isinf(limits.ceiling), limits.ceiling, 0),
         )
+        weights = self.constraints.totals[:, None].clip(1) + zero.prices
+        flat = np.zeros((*prices.shape, prices.shape[1]))
+        return _newton_step(
+            cone, zero, Model(weights * prices, flat, weights), _GUESS_PRECISION
+        )[0]
+
+    def maximize(self, dual: Dual, model: Model) -> tuple[Dual, Array]:
+        return _newton_step(self.constraints.flat, dual, model)
+
+    def conjugate(self, dual: Dual) -> float:
+        return self.constraints.support(dual.variables)
+
+    def charge(self, before: Dual, after: Dual) -> float:
+        return self.conjugate(after) - self.conjugate(before)
+
+    def solve_surely(self, costs: Costs, tolerance: float) -> tuple[Dual, Array]:
+        result = interior_point(costs, self.constraints, tolerance)
+        return Dual(result.prices, result.multipliers), result.placed
 
 
-class Classes(NamedTuple):
-    """The sets of rows whose counts are bounded.
-
-    They are the groups themselves or, when columns are bounded one by one, each
-    value of each column. Then they overlap, and a group belongs to several.
-    """
-
-    labels: Array
-    column: Array
-    members: Array  # (n_classes, n_groups), 1 where the group is in the class
-
-    @classmethod
-    def of(
-        cls, labels: Array, columns: tuple[Any, ...] = (), intersectional: bool = True
-    ) -> "Classes":
-        """Return the classes for the groups `labels`, read from `columns`."""
-        if intersectional or len(columns) == 1:
-            return cls(labels, np.zeros(len(labels), int), np.eye(len(labels)))
-        names, column, members = [], [], []
-        for position, values in enumerate(zip(*labels, strict=True)):
-            codes, distinct = factorize(object_array(values))
-            for code, value in enumerate(distinct.tolist()):
-                names.append((columns[position], value))
-                column.append(position)
-                members.append(codes == code)
-        return cls(object_array(names), np.array(column), np.array(members, float))
-
-    def find(self, key: Any, title: str = "bounds") -> int:
-        """Return the position of the class that a key of `title` names."""
-        labels = self.labels.tolist()
-        found = [i for i, label in enumerate(labels) if label == key]
-        if not found and self.column.any():
-            found = [i for i, (_, value) in enumerate(labels) if value == key]
-        if len(found) > 1:
-            raise ValueError(
-                f"bounds names {key!r}, which is in several columns. Use one of "
-                f"{name_some(self.labels[found])}."
-            )
-        if not found:
-            raise ValueError(
-                f"{title} names {key!r}, which is not a group. The groups are "
-                f"{name_some(labels, 10)}."
-            )
-        return found[0]
+def _newton_step(
+    bounds: FlatBounds, dual: Dual, model: Model, precision: float = _PRECISION
+) -> tuple[Dual, Array]:
+    prices, multipliers = dual.prices.copy(), dual.variables.copy()
+    expected = _ascend(bounds, model, prices, multipliers, precision)
+    return Dual(prices, multipliers), expected
 
 
-class Inequalities(NamedTuple):
-    """``matrix @ counts <= limit``, for the group counts of every cluster."""
+@kernel
+def _ascend(
+    bounds: FlatBounds,
+    model: Model,
+    prices: Array,
+    multipliers: Array,
+    precision: float,
+) -> Array:
+    """Move `prices` and `multipliers` to the model's optimum; return its counts."""
+    curvature, damping = model.curvature, model.damping
+    n_groups, n_clusters = prices.shape
+    counts, expected = model.counts.copy(), model.counts.copy()
+    neighbors = np.empty(curvature.shape, np.uint16)
+    n_neighbors = np.zeros(prices.shape, np.int64)
+    for g in range(n_groups):
+        for j in range(n_clusters):
+            for other in range(n_clusters):
+                neighbors[g, j, n_neighbors[g, j]] = other
+                n_neighbors[g, j] += curvature[g, j, other] != 0
 
-    matrix: Array  # (n_inequalities, n_groups)
-    limit: Array
-    by_class: Array  # the same matrix over the classes
-    share_of: Array  # the class whose share a row bounds, or -1
-
-
-@dataclass(frozen=True)
-class Bounds:
-    """All that must hold in every cluster.
-
-    `low` and `high` are each class's shares; `from_delta` marks those that the user
-    did not set by name, which alone may be missed when whole rows leave no room.
-    """
-
-    classes: Classes
-    totals: Array
-    low: Array
-    high: Array
-    from_delta: Array
-    min_balance: float = 0.0
-    size_min: int = 0
-    size_max: int | None = None
-
-    @classmethod
-    def resolve(
-        cls,
-        classes: Classes,
-        totals: Array,
-        *,
-        delta: float | str | None = "auto",
-        min_balance: float | None = None,
-        bounds: Mapping[Any, tuple[float, float]] | None = None,
-        size_min: int | None = None,
-        size_max: int | None = None,
-    ) -> "Bounds":
-        """Turn the public parameters into bounds for groups of `totals` rows."""
-        if isinstance(delta, str):
-            delta = DEFAULT_DELTA if min_balance is None and not bounds else None
-        n_pairs = int(np.square(np.bincount(classes.column)).sum())
-        if min_balance and n_pairs > _MOST_BALANCED**2:
-            raise ValueError(
-                f"min_balance compares every pair of groups, so it takes at most "
-                f"{_MOST_BALANCED}; got {len(classes.column):,}. Use delta instead."
-            )
-        shares = classes.members @ totals / totals.sum()
-        low, high = np.zeros_like(shares), np.ones_like(shares)
-        if delta is not None:
-            low, high = shares * (1 - delta), np.minimum(shares / (1 - delta), 1)
-        from_delta = np.ones(len(shares), bool)
-        for key, pair in (bounds or {}).items():
-            position = classes.find(key)
-            low[position], high[position] = _check_pair(key, pair)
-            from_delta[position] = False
-        return cls(
-            classes,
-            totals.astype(np.int64),
-            low,
-            high,
-            from_delta,
-            float(min_balance or 0),
-            size_min or 0,
-            size_max,
-        )
-
-    @classmethod
-    def none(cls, totals: Array, size_min: int = 0) -> "Bounds":
-        """No bounds on the shares of groups of `totals` rows."""
-        classes = Classes.of(np.arange(len(totals)))
-        return cls.resolve(classes, totals, delta=None, size_min=size_min)
-
-    @cached_property
-    def inequalities(self) -> Inequalities:
-        """The bounds as linear rows, in units of rows of data."""
-        column = self.classes.column
-        count, size = np.eye(len(column)), (column == 0).astype(float)
-        several = np.bincount(column)[column] > 1
-        floors = np.flatnonzero((self.low > 0) & several)
-        ceilings = np.flatnonzero(self.high < 1)
-        pairs = (column[:, None] == column) & (count == 0) & (self.min_balance > 0)
-        larger, smaller = np.nonzero(pairs)
-        blocks = [
-            self.low[floors, None] * size - count[floors],
-            count[ceilings] - self.high[ceilings, None] * size,
-            self.min_balance * count[larger] - count[smaller],
-        ]
-        size_limits = []
-        if self.size_min:
-            blocks.append(-size[None])
-            size_limits.append(-self.size_min)
-        if self.size_max is not None:
-            blocks.append(size[None])
-            size_limits.append(self.size_max)
-        by_class = np.vstack(blocks)
-        limit = np.zeros(len(by_class))
-        limit[len(limit) - len(size_limits) :] = size_limits
-        share_of = np.full(len(by_class), -1)
-        share_of[: len(floors) + len(ceilings)] = np.r_[floors, ceilings]
-        return Inequalities(by_class @ self.classes.members, limit, by_class, share_of)
-
-    def excess(self, counts: Array) -> Array:
-        """By how many rows each cluster (column) passes each inequality (row)."""
-        return self.inequalities.matrix @ counts - self.inequalities.limit[:, None]
-
-    def violations(self, counts: Array) -> Array:
-        """Each cluster's largest miss, in rows."""
-        worst = self.excess(counts).max(axis=0, initial=0)
-        return np.where(worst > NOISE, worst, 0.0)
+    own, stiffness = np.empty(n_groups), np.empty(n_groups)
+    moved, scratch = np.empty(n_groups), np.empty((2, len(multipliers)))
+    first = 0.0
+    for sweep in range(_MOST_SWEEPS):
+        progress = 0.0
+        for j in range(n_clusters):
+            for g in range(n_groups):
+                own[g], moved[g] = counts[g, j], 0.0
+                stiffness[g] = curvature[g, j, j] + damping[g, j]
+            for level in range(1, len(bounds.level_starts) - 1):
+                _meet_ratio(
+                    bounds, level, j, own, stiffness, multipliers, moved, scratch
+                )
+            _meet_shares(bounds, j, own, stiffness, multipliers, moved)
+            for g in range(n_groups):
+                expected[g, j] = counts[g, j] - stiffness[g] * moved[g]
+                if moved[g] == 0:
+                    continue
+                progress += stiffness[g] * abs(moved[g])
+                prices[g, j] += moved[g]
+                counts[g, j] -= damping[g, j] * moved[g]
+                for n in range(n_neighbors[g, j]):
+                    other = neighbors[g, j, n]
+                    counts[g, other] -= curvature[g, j, other] * moved[g]
+        first = progress if sweep == 0 else first
+        if progress <= precision * first + 1e-5:
+            break
+    return expected
 
 
-def _check_pair(key: Any, pair: Any) -> tuple[float, float]:
-    try:
-        low, high = map(float, pair)
-    except (TypeError, ValueError):
-        low = high = np.nan
-    if not 0 <= low <= high <= 1:
-        raise ValueError(
-            f"bounds[{key!r}] must be two shares (low, high) with "
-            f"0 <= low <= high <= 1; got {pair!r}."
-        )
-    return low, high
+@kernel
+def _meet_ratio(
+    bounds: FlatBounds,
+    level: int,
+    j: int,
+    counts: Array,
+    stiffness: Array,
+    multipliers: Array,
+    moved: Array,
+    scratch: Array,
+) -> None:
+    """Set all the multipliers of one free level in cluster j, by finding that level."""
+    starts, groups, loads, low, high, floor, ceiling, level_starts = bounds
+    own = range(level_starts[level], level_starts[level + 1])
+    least, most = 0.0, np.inf
+    for b in own:
+        free = resistance = 0.0
+        for e in range(starts[b], starts[b + 1]):
+            free += loads[e] * counts[groups[e]]
+            resistance += loads[e] ** 2 * stiffness[groups[e]]
+        free += resistance * multipliers[b, j]
+        scratch[0, b], scratch[1, b] = free, 1 / resistance
+        least = max(least, (free - ceiling[b, j]) / high[b])
+        most = min(most, (free - floor[b, j]) / low[b])
+
+    # The pull on the level is piecewise linear, and falls: Newton's method in a
+    # bracket.
+    t, left, right = least, max(most, 0.0), least
+    while left < right:
+        pull = slope = 0.0
+        for b in own:
+            over = max(scratch[0, b] - high[b] * t - ceiling[b, j], 0.0)
+            under = max(low[b] * t + floor[b, j] - scratch[0, b], 0.0)
+            pull += (high[b] * over - low[b] * under) * scratch[1, b]
+            slope += (high[b] ** 2 * (over > 0) + low[b] ** 2 * (under > 0)) * scratch[
+                1, b
+            ]
+        if abs(pull) <= 1e-13 * slope * right or right - left <= 1e-13 * least:
+            break
+        left, right = (t, right) if pull > 0 else (left, t)
+        t += pull / slope
+        t = t if left < t < right else (left + right) / 2
+
+    for b in own:
+        over = max(scratch[0, b] - high[b] * t - ceiling[b, j], 0.0)
+        under = max(low[b] * t + floor[b, j] - scratch[0, b], 0.0)
+        new = 0.0 if least <= most else (over - under) * scratch[1, b]
+        step, multipliers[b, j] = new - multipliers[b, j], new
+        for e in range(starts[b], starts[b + 1]):
+            moved[groups[e]] += loads[e] * step
+            counts[groups[e]] -= loads[e] * step * stiffness[groups[e]]
+
+
+@kernel
+def _meet_shares(
+    bounds: FlatBounds,
+    j: int,
+    counts: Array,
+    stiffness: Array,
+    multipliers: Array,
+    moved: Array,
+) -> None:
+    """Set, one by one, the multipliers of the bounds on cluster j's shares and size."""
+    starts, groups, loads, low, high, floor, ceiling, level_starts = bounds
+    # A share's multiplier gives all groups a rebate, which is summed and paid at the
+    # end.
+    size = total = rebate = 0.0
+    for g in range(len(counts)):
+        size, total = size + counts[g], total + stiffness[g]
+    for b in range(level_starts[1]):
+        load = first = second = 0.0
+        for e in range(starts[b], starts[b + 1]):
+            load += loads[e] * counts[groups[e]]
+            first += loads[e] * stiffness[groups[e]]
+            second += loads[e] ** 2 * stiffness[groups[e]]
+        old = multipliers[b, j]
+        old_rebate = old * (high[b] if old > 0 else low[b])
+        load += (rebate - old_rebate) * first + old * second
+        size += old * first - old_rebate * total
+        over = load - high[b] * size - ceiling[b, j]
+        under = low[b] * size + floor[b, j] - load
+        share = high[b] if over > under else low[b]
+        resistance = second - 2 * share * first + share**2 * total
+        new = max(over, under, 0.0) / resistance if resistance > 0 else 0.0
+        multipliers[b, j] = new = new if over > under else -new
+        rebate += new * share - old_rebate
+        size -= new * (first - share * total)
+        for e in range(starts[b], starts[b + 1]):
+            moved[groups[e]] += loads[e] * (new - old)
+            counts[groups[e]] -= loads[e] * (new - old) * stiffness[groups[e]]
+    for g in range(len(counts)):
+        moved[g] -= rebate

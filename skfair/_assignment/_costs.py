@@ -7,7 +7,8 @@ from typing import Any, NamedTuple, TypeVar
 import numpy as np
 from scipy.special import softmax
 
-from skfair._data._rows import Chunk, Rows, add, is_lazy
+from skfair._data._rows import Chunk, Rows, add, join
+from skfair._data._shares import Shares, weighted_sums
 from skfair._utils._parallel import kernel
 from skfair._utils._typing import Array, Matrix
 
@@ -15,6 +16,8 @@ R = TypeVar("R")
 
 _MOST_HELD = 4_000_000
 _TILE = 512
+# A sample has about this many rows, and this many in a cell.
+_SAMPLED_ROWS, _SAMPLED_PER_CELL = 2000, 8
 
 
 class Costs:
@@ -26,7 +29,7 @@ class Costs:
     def __init__(self, rows: Rows, measure: Callable[[Matrix], Array]) -> None:
         self.rows, self.measure = rows, measure
         # Held only up to a quarter of the size of X, or a few tens of megabytes.
-        room = 0 if is_lazy(rows.X) else max(_MOST_HELD, rows.X.size // 4)
+        room = max(_MOST_HELD, rows.X.size // 4) if rows.in_memory else 0
         fits = room and len(rows) * rows.width <= room
         self._held: dict[int, Array] | None = {} if fits else None
 
@@ -47,6 +50,42 @@ class Costs:
     ) -> tuple[Any, ...]:
         """Add up ``function(chunk, costs)`` over the chunks, field by field."""
         return self.rows.reduce(self.on_chunks(function), add)
+
+    def table(self) -> Array:
+        """All the (n_samples, n_clusters) costs."""
+        return np.concatenate(list(self.map(lambda _, block: block.T)), dtype=float)
+
+    def sample(self, n_rows: int = _SAMPLED_ROWS) -> "Costs":
+        """The costs of every few rows of each group, weighted to the groups' totals."""
+        rows, totals = self.rows, self.rows.totals
+        size = max(n_rows / rows.n_groups, _SAMPLED_PER_CELL * rows.width)
+        if len(rows) <= 2 * size * rows.n_groups and rows.in_memory:
+            return self
+        strides = np.ceil(totals / totals.sum() * len(rows) / size).astype(int)
+
+        def pick(chunk: Chunk) -> tuple[Array, Array]:
+            order = np.argsort(chunk.groups, kind="stable")
+            groups = chunk.groups[order]
+            ranks = np.arange(len(order)) - np.searchsorted(groups, groups)
+            kept = np.sort(order[ranks % strides[groups] == 0])
+            return kept + chunk.start, chunk.weights[kept]
+
+        indices, weights = join(rows.map(pick))
+        taken = rows.take(indices)
+        weights *= (
+            totals[taken.groups] / np.bincount(taken.groups, weights)[taken.groups]
+        )
+        return Costs(taken.take(np.arange(len(taken)), weights), self.measure)
+
+    def group_means(self) -> Array:
+        """What each cluster costs each group's mean row."""
+
+        def run(chunk: Chunk, block: Array) -> tuple[Array, Array]:
+            shares = Shares.whole(chunk.groups, chunk.weights)
+            return weighted_sums(block.T.copy(), shares, self.rows.n_groups)
+
+        sums, weights = self.total(run)
+        return sums / np.where(weights > 0, weights, 1)[:, None]
 
     def probabilities(self, prices: Array, temperature: float) -> Array:
         """The (n_samples, n_clusters) softmax of minus the priced costs."""

@@ -17,18 +17,32 @@ def new_model(**options: float | str) -> highspy.Highs:
     return model
 
 
-def new_integer_model() -> highspy.Highs:
-    """Return a model that stops at its first solution."""
-    return new_model(
-        # A node limit, unlike a time limit, gives the same answer on every run.
-        mip_max_nodes=500,
-        mip_rel_gap=np.inf,
-        mip_feasibility_tolerance=1e-9,
+def search_integers(
+    model: highspy.Highs, n_integers: int, most_nodes: int, gap: float
+) -> Array | None:
+    """Make the first columns whole; return the best solution found, if any.
+
+    It stops within `gap` of the optimum. A limit on nodes, unlike one on time, gives
+    the same answer on every run.
+    """
+    options = {
+        "mip_max_nodes": most_nodes,
+        "mip_rel_gap": 0.0,
+        "mip_abs_gap": gap,
+        "mip_feasibility_tolerance": 1e-9,
         # These take half the time here, and find nothing more.
-        mip_heuristic_run_rins=False,
-        mip_heuristic_run_rens=False,
-        mip_heuristic_run_root_reduced_cost=False,
-    )
+        "mip_heuristic_run_rins": False,
+        "mip_heuristic_run_rens": False,
+        "mip_heuristic_run_root_reduced_cost": False,
+        "mip_heuristic_run_feasibility_jump": False,
+        "mip_allow_restart": False,
+    }
+    for name, value in options.items():
+        model.setOptionValue(name, value)
+    model.setInteger(list(range(n_integers)))
+    run(model)
+    solution = model.getSolution()
+    return np.array(solution.col_value) if solution.value_valid else None
 
 
 def run(model: highspy.Highs) -> None:
@@ -69,6 +83,6 @@ def add_rows(
     )  # fmt: skip
 
 
-def per_cluster(matrix: Array, n_clusters: int) -> Matrix:
+def per_cluster(matrix: Matrix, n_clusters: int) -> Matrix:
     """Apply `matrix` to each column of a flattened (n_groups, n_clusters) table."""
     return sparse.kron(matrix, sparse.eye_array(n_clusters), format="csr")

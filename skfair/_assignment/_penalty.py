@@ -8,101 +8,77 @@ counts alone, so at an optimum each row follows the priced rule, with its gradie
 Newton steps solve that equation together with the counts that the prices produce.
 """
 
-import copy
-from typing import Any
+from typing import NamedTuple
 
 import numpy as np
 from scipy.special import rel_entr
 
-from skfair._assignment._bounds import Bounds
+from skfair._assignment._constraints import Constraints
+from skfair._assignment._costs import Costs
 from skfair._assignment._counts import round_table
-from skfair._assignment._prices import PriceSearch
-from skfair._assignment._smooth import SmoothPass
+from skfair._assignment._dual import Dual, Model
+from skfair._assignment._interior import interior_point
 from skfair._utils._parallel import kernel
 from skfair._utils._typing import Array
 
 _MOST_SWEEPS = 30
 
 
-class PenaltySearch(PriceSearch):
-    """Prices that are the penalty's gradient at `wanted`, which the counts approach.
+class Penalty(NamedTuple):
+    """A `Coupling`. Its dual variables are the counts whose slope the prices are.
 
     The penalty ignores a cluster's size, so it pays to shrink one to a few perfect
     rows. A cluster below `smallest` rows is therefore priced as if it had that many,
     which draws rows in.
     """
 
-    def __init__(
-        self,
-        totals: Array,
-        n_clusters: int,
-        target: Array,
-        weight: float,
-        smallest: float,
-    ) -> None:
-        super().__init__(Bounds.none(totals), n_clusters)
-        self.target, self.weight = target, weight
-        self._smallest = max(smallest, float(len(totals)))
-        self.reset()
+    target: Array
+    weight: float
+    smallest: float
 
-    def reset(self) -> None:
-        super().reset()
-        self._prices = np.zeros((len(self.target), self.multipliers.shape[1]))
-        self.wanted = np.zeros_like(self._prices)
-
-    @property
-    def prices(self) -> Array:
-        return self._prices
-
-    def adopt(self, prices: Array) -> None:
-        if self.weight:
-            self._prices = prices
-
-    def penalty(self, counts: Array) -> float:
+    def of_counts(self, counts: Array) -> float:
         """The weighted KL; a group too rare for every cluster counts half a row."""
         counts = np.where(counts > 0, counts, 0.5)
         kl = rel_entr(self.target[:, None], counts / counts.sum(axis=0)).sum()
         return self.weight * float(kl)
 
-    def dual(self, priced_cost: float) -> float:
-        """The energy, to second order in the gap between the counts and `wanted`."""
+    def adopt(self, prices: Array) -> Dual:
+        return Dual(prices * self._binds, np.zeros_like(prices))
+
+    def maximize(self, dual: Dual, model: Model) -> tuple[Dual, Array]:
+        prices, wanted = dual.prices.copy(), model.counts.clip(1e-3)
+        if self._binds:
+            sizes = (dual.variables if dual.variables.any() else wanted).sum(axis=0)
+            slopes = self.weight / sizes.clip(self.smallest)
+            _solve_model(self.target, self.smallest, slopes, model, prices, wanted)
+        return Dual(prices, wanted), wanted
+
+    def conjugate(self, dual: Dual) -> float:
         # The prices of a cluster's wanted rows add up to zero.
-        return priced_cost + (self.penalty(self.wanted) if self.wanted.any() else 0.0)
+        return -self.of_counts(dual.variables) if dual.variables.any() else 0.0
 
-    def step(self, state: SmoothPass) -> Array:
-        prices, wanted = self._prices.copy(), state.counts.clip(1e-3)
-        if self.weight and len(prices) > 1:
-            sizes = (self.wanted if self.wanted.any() else wanted).sum(axis=0)
-            _solve_model(
-                self.target, self._smallest, self.weight / sizes.clip(self._smallest),
-                state.counts.copy(), state.curvature,
-                self._cell_size[:, None] * self._damping, prices, wanted,
-            )  # fmt: skip
-        change, self._prices, self.wanted = prices - self._prices, prices, wanted
-        return change
+    def charge(self, before: Dual, after: Dual) -> float:
+        # The conjugate is convex in the prices, and its gradient is the wanted counts.
+        return float(((after.prices - before.prices) * after.variables).sum())
 
-    def is_settled(self, state: SmoothPass, tolerance: float) -> bool:
-        if not self.weight or len(self.target) == 1:
-            return True
-        error = np.abs(state.counts - self.wanted)
-        return bool((error <= self._slack(state, tolerance) + 0.05).all())
-
-    def _charge(self, before: dict[str, Any]) -> float:
-        # An upper bound: the term is convex in the prices, with the gradient `wanted`.
-        return float(((self._prices - before["_prices"]) * self.wanted).sum())
-
-    def whole_counts(self, state: SmoothPass) -> Array:
-        """The counts to aim for, with a row of each group in each cluster if possible.
-
-        They come from one more step, since a heavy penalty punishes every stray row.
-        """
-        ahead = copy.copy(self)
-        ahead._damping = self._damping / 100
-        ahead.step(state)
-        totals = self.bounds.totals[:, None]
-        whole = round_table(
-            ahead.wanted * totals / ahead.wanted.sum(axis=1, keepdims=True)
+    def solve_surely(self, costs: Costs, tolerance: float) -> tuple[Dual, Array]:
+        # As the weight grows, the penalty becomes a bound on every selection rate.
+        totals, n_clusters = costs.rows.totals, costs.rows.width
+        shares, smallest = (
+            totals / totals.sum(),
+            min(self.smallest, totals.sum() / n_clusters),
         )
+        limit = Constraints.of_sizes(totals, n_clusters, smallest).with_bounds(
+            np.eye(len(totals)), shares, shares, own_level=True
+        )
+        result = interior_point(costs, limit, tolerance)
+        return Dual(
+            result.prices, np.outer(shares, result.placed.sum(axis=0))
+        ), result.placed
+
+    def whole_counts(self, wanted: Array, totals: Array) -> Array:
+        """Round `wanted`, with a row of each group in each cluster if possible."""
+        whole = round_table(wanted * (totals / wanted.sum(axis=1))[:, None])
         if self.weight:
             for row in whole:
                 for cluster in np.flatnonzero(row == 0):
@@ -114,15 +90,17 @@ class PenaltySearch(PriceSearch):
             whole[whole[:, donor].argmax(), [donor, cluster]] += [-1, 1]
         return whole
 
+    @property
+    def _binds(self) -> bool:
+        return self.weight > 0 and len(self.target) > 1
+
 
 @kernel
 def _solve_model(
     target: Array,
     smallest: float,
     slopes: Array,
-    counts: Array,
-    curvature: Array,
-    damping: Array,
+    model: Model,
     prices: Array,
     wanted: Array,
 ) -> None:
@@ -131,6 +109,7 @@ def _solve_model(
     For one cluster of a given size, each count is the root of a quadratic. Their sum
     is concave in the size, so Newton's method finds the size from above.
     """
+    counts, curvature, damping = model.counts.copy(), model.curvature, model.damping
     n_groups, n_clusters = counts.shape
     free, pull = np.empty(n_groups), np.empty(n_groups)
     first = 0.0

@@ -1,101 +1,138 @@
-"""The priced rule that labels rows, in the fit and ever after."""
+"""The priced rule that labels new rows: ``argmin_j cost[j] + prices[group, j]``.
 
-from typing import NamedTuple
+Where the fit split identical rows between clusters, no fixed function of a row is fair.
+The rule then holds a tie: a group, the clusters whose priced costs are equal, and the
+proportions of the split. It holds nothing else of the rows.
+"""
+
+from collections.abc import Callable
+from functools import partial
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from skfair._assignment._costs import Costs, choose
-from skfair._data._fingerprint import find_keys, fingerprints
 from skfair._data._rows import Chunk
-from skfair._utils._typing import Array
+from skfair._utils._parallel import kernel
+from skfair._utils._random import make_rng
+from skfair._utils._typing import Array, Seed
+
+_GOLDEN = (5**0.5 - 1) / 2
+
+
+class Splits(NamedTuple):
+    """Split e gives `shares` to `clusters`, from ``starts[e]`` to ``starts[e + 1]``."""
+
+    starts: Array
+    clusters: Array
+    shares: Array
+
+    @classmethod
+    def of_table(cls, counts: Array, used: Array) -> "Splits":
+        """One split for each row of `counts`, among the clusters that `used` marks."""
+        splits, clusters = np.nonzero(used)
+        shares = counts[used] / (counts * used).sum(axis=1)[splits]
+        return cls(np.r_[0, used.sum(axis=1).cumsum()], clusters.copy(), shares)
+
+    def dealer(self, draws: Array) -> Callable[[Array, Array, Array], Array]:
+        """The `deal` of `Rows.label`, for two uniform `draws` for each split."""
+        return partial(self._deal, draws)
+
+    def _deal(self, draws: Array, splits: Array, before: Array, totals: Array) -> Array:
+        """Systematic sampling: counts are within a row of their shares, in any batch.
+
+        The batch has `totals` rows of each split, `before` of them earlier.
+        """
+        # A stride near the golden ratio spreads each cluster evenly through the rows.
+        strides = (totals * _GOLDEN).astype(np.int64) + 1
+        while (shared := (np.gcd(strides, totals) > 1) & (totals > 0)).any():
+            strides += shared
+        places = before * strides + (draws[0] * totals).astype(np.int64)
+        return _deal(self, splits.astype(np.int64), places, strides, totals, draws[1])
 
 
 class Rule(NamedTuple):
-    """Prices, and the few blocks of identical rows that prices alone cannot place.
-
-    Those are the ties, which may have to split, and the rows that rounding moved.
+    """Prices, and the ties that prices cannot settle.
 
     Attributes
     ----------
     prices : ndarray of shape (n_groups, n_clusters)
-    keys, clusters, counts : ndarray of shape (n_entries,)
-        The fit put `counts` rows with the fingerprints `keys` (sorted) in `clusters`.
-    reach : ndarray of shape (n_groups, n_clusters)
-        A row whose winner leads by more than this is in none of the blocks.
+    tie_groups, tie_widths : ndarray of shape (n_ties,)
+        A row of the group is in a tie if all of its clusters' priced costs are within
+        this width of the least. Ties are sorted by group, and the first that fits wins.
+    tie_starts, tie_clusters, tie_shares : ndarray
+        The ties' `Splits`.
     """
 
     prices: Array
-    keys: Array
-    clusters: Array
-    counts: Array
-    reach: Array
+    tie_groups: Array
+    tie_widths: Array
+    tie_starts: Array
+    tie_clusters: Array
+    tie_shares: Array
 
     @classmethod
     def of_prices(cls, prices: Array) -> "Rule":
-        """The rule with no exceptions."""
-        keys, none = np.empty(0, np.uint64), np.empty(0, np.int64)
-        return cls(prices, keys, none, none, np.full(prices.shape, -1.0))
+        """The rule with no ties."""
+        none = np.empty(0, np.int64)
+        return cls(prices, none, np.empty(0), np.zeros(1, np.int64), none, np.empty(0))
 
-    @classmethod
-    def of_blocks(
-        cls, prices: Array, keys: Array, groups: Array, costs: Array, placed: Array
-    ) -> "Rule":
-        """The rule that repeats how many rows of each block were `placed` where."""
-        labels, best, second = choose(np.ascontiguousarray(costs.T), groups, prices)
-        # Near-ties are kept too, since another machine may round them the other way.
-        noise = 1e-6 * (np.abs(best) + np.abs(prices[groups, labels]))
-        moved = placed[np.arange(len(keys)), labels] != placed.sum(axis=1)
-        kept = np.flatnonzero(moved | (second - best <= noise))
-        kept = kept[np.argsort(keys[kept])]
-        reach = np.full(prices.shape, -1.0)
-        lead = (second - best + 2 * noise)[kept]
-        priced = costs[kept] + prices[groups[kept]]
-        may_win = priced <= (best + 2 * noise)[kept, None]
-        np.maximum.at(reach, groups[kept], np.where(may_win, lead[:, None], -1))
-        blocks, clusters = np.nonzero(placed[kept])
-        counts = placed[kept[blocks], clusters]
-        return cls(prices, keys[kept[blocks]], clusters, counts, reach)
-
-    def label(self, costs: Costs) -> Array:
-        """Return the cluster of each row."""
-        return costs.rows.label(costs.on_chunks(self.match), self.deal, len(self.keys))
+    def label(self, costs: Costs, random_state: Seed) -> Any:
+        """Return the cluster of each row; `random_state` draws for those that tie."""
+        n_ties = len(self.tie_groups)
+        draws = (
+            make_rng(random_state).random((2, n_ties)) if n_ties else np.empty((2, 0))
+        )
+        deal = Splits(*self[3:]).dealer(draws)
+        return costs.rows.label(costs.on_chunks(self.match), deal, n_ties)
 
     def match(self, chunk: Chunk, costs: Array) -> tuple[Array, Array, Array]:
-        """Return the priced labels, the rows in a block, and the blocks' entries."""
+        """Return the priced labels, the rows that tie, and their ties."""
         labels, best, second = choose(costs, chunk.groups, self.prices)
-        lead = np.subtract(second, best, out=second)
-        rows = (lead <= self.reach.max()).nonzero()[0]
-        if len(rows):
-            rows = rows[lead[rows] <= self.reach[chunk.groups[rows], labels[rows]]]
-        if not len(rows):
-            return labels, rows, rows
-        keys = fingerprints(chunk.X[rows], chunk.groups[rows])
-        entries = find_keys(self.keys, keys)
-        found = entries >= 0
-        return labels, rows[found] + chunk.start, entries[found]
+        if not len(self.tie_groups):
+            return labels, self.tie_groups, self.tie_groups
+        rows = np.flatnonzero(second - best <= self.tie_widths.max())
+        groups = chunk.groups[rows]
+        ties = self.find_ties(
+            costs.T[rows] + self.prices[groups] - best[rows, None], groups
+        )
+        return labels, rows[ties >= 0] + chunk.start, ties[ties >= 0]
 
-    def deal(self, entries: Array, before: Array, totals: Array) -> Array:
-        """Label the rows of each block in the fit's proportions, interleaved.
+    def find_ties(self, reduced_costs: Array, groups: Array) -> Array:
+        """The tie of each row, or -1."""
+        first = np.searchsorted(self.tie_groups, np.arange(len(self.prices) + 1))
+        return _find_ties(self, first, np.ascontiguousarray(reduced_costs), groups)
 
-        The batch has `totals` rows of each entry's block, `before` of them earlier.
-        """
-        labels = self.clusters[entries]
-        ends = np.searchsorted(self.keys, self.keys, side="right")
-        split = np.flatnonzero(ends[entries] > entries + 1)
-        split = split[np.argsort(entries[split], kind="stable")]
-        starts = np.flatnonzero(np.diff(entries[split], prepend=-1))
-        for rows in np.split(split, starts)[1:]:
-            entry = entries[rows[0]]
-            block, left = slice(entry, ends[entry]), totals[entry]
-            quotas, remainders = np.divmod(
-                self.counts[block] * left, self.counts[block].sum()
-            )
-            quotas[np.argsort(-remainders, kind="stable")[: left - quotas.sum()]] += 1
-            ranks = before[entry] + np.arange(len(rows))
-            # Each cluster takes an evenly spaced part of the rows that are left.
-            for cluster, quota in zip(self.clusters[block], quotas, strict=True):
-                gone = ranks * quota // max(left, 1)
-                taken = (ranks + 1) * quota // max(left, 1) > gone
-                labels[rows[taken]] = cluster
-                rows, ranks, left = rows[~taken], (ranks - gone)[~taken], left - quota
-        return labels
+
+@kernel
+def _find_ties(rule: Rule, first: Array, reduced_costs: Array, groups: Array) -> Array:
+    ties = np.empty(len(groups), np.int64)
+    for i in range(len(groups)):
+        ties[i] = -1
+        for tie in range(first[groups[i]], first[groups[i] + 1]):
+            for e in range(rule.tie_starts[tie], rule.tie_starts[tie + 1]):
+                if reduced_costs[i, rule.tie_clusters[e]] > rule.tie_widths[tie]:
+                    break
+            else:
+                ties[i] = tie
+                break
+    return ties
+
+
+@kernel
+def _deal(
+    table: Splits,
+    splits: Array,
+    places: Array,
+    strides: Array,
+    totals: Array,
+    offsets: Array,
+) -> Array:
+    labels = np.empty(len(splits), np.int32)
+    for i, split in enumerate(splits):
+        places[split] = (places[split] + strides[split]) % totals[split]
+        left, e = (places[split] + offsets[split]) / totals[split], table.starts[split]
+        while left >= table.shares[e] and e + 1 < table.starts[split + 1]:
+            left, e = left - table.shares[e], e + 1
+        labels[i] = table.clusters[e]
+    return labels

@@ -2,10 +2,12 @@
 
 A row with priced costs v spreads itself over the clusters as
 
-    p = argmin  p . v + temperature / 2 * (|p|^2 - 1)   over the simplex,
+    p = argmin  sum_j p[j] * v[j] + temperatures[j] / 2 * p[j]^2   over the simplex,
 
-which is sparsemax. Unlike softmax it needs no exponential, and a row whose winner
-leads by more than the temperature is exactly whole, so only the close calls cost work.
+which is sparsemax. Unlike softmax it needs no exponential, and a row whose winner leads
+by more than its temperature is exactly whole, so only the rows near a border cost work.
+Each cluster has its own temperature, since an outlier's costs have another scale than
+those of the bulk.
 """
 
 from collections.abc import Callable
@@ -14,7 +16,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from skfair._assignment._costs import Costs, choose
+from skfair._assignment._costs import Choice, Costs, choose
 from skfair._data._rows import Chunk
 from skfair._data._shares import Shares
 from skfair._utils._parallel import kernel
@@ -29,6 +31,7 @@ class SmoothPass(NamedTuple):
 
     counts: Array  # (n_groups, n_clusters)
     curvature: Array  # (n_groups, n_clusters, n_clusters): -d counts / d prices
+    leads: Array  # (2, n_clusters): the leads of the rows that each wins; their weight
     value: float  # the smoothed priced cost
     hard_value: float  # the priced cost without smoothing
     n_split: int
@@ -36,35 +39,35 @@ class SmoothPass(NamedTuple):
 
 
 def smooth_pass(
-    costs: Costs, prices: Array, temperature: float, summarize: Summary | None = None
+    costs: Costs, prices: Array, temperatures: Array, summarize: Summary | None = None
 ) -> SmoothPass:
     """Assign all rows softly, and return what a Newton step needs."""
-    run = partial(_smooth_chunk, prices, temperature, summarize)
-    counts, curvature, value, hard_value, n_split, *summary = costs.total(run)
-    return SmoothPass(counts, curvature, value, hard_value, n_split, tuple(summary))
+    sums = costs.total(partial(_smooth_chunk, prices, temperatures, summarize))
+    return SmoothPass._make([*sums[:6], sums[6:]])
 
 
 def _smooth_chunk(
     prices: Array,
-    temperature: float,
+    temperatures: Array,
     summarize: Summary | None,
     chunk: Chunk,
     costs: Array,
 ) -> tuple[Any, ...]:
     n_groups, n_clusters = prices.shape
-    labels, best, second = choose(costs, chunk.groups, prices)
-    counts = np.zeros((n_groups, n_clusters))
-    curvature = np.zeros((n_groups, n_clusters, n_clusters))
-    n_close = np.count_nonzero(second - best < temperature)
-    shares = Shares.empty(len(labels) + (n_clusters - 1) * n_close)
+    choice = choose(costs, chunk.groups, prices)
+    tables = (
+        np.zeros((n_groups, n_clusters)),
+        np.zeros((n_groups, n_clusters, n_clusters)),
+        np.zeros((2, n_clusters)),
+    )
+    shares = Shares.empty(costs.size)  # only the pages in use are ever touched
     *sums, used = _spread(
-        costs, chunk.groups, chunk.weights, prices, temperature,
-        labels, best, second, counts, curvature, *shares,
-    )  # fmt: skip
+        costs, chunk.groups, chunk.weights, prices, temperatures, choice, tables, shares
+    )
     if summarize is None:
-        return counts, curvature, *sums
+        return *tables, *sums
     shares = Shares(*(field[:used] for field in shares))
-    return counts, curvature, *sums, *summarize(chunk, costs, shares)
+    return *tables, *sums, *summarize(chunk, costs, shares)
 
 
 @kernel
@@ -73,39 +76,44 @@ def _spread(
     groups: Array,
     weights: Array,
     prices: Array,
-    temperature: float,
-    labels: Array,
-    best: Array,
-    second: Array,
-    counts: Array,
-    curvature: Array,
-    out_rows: Array,
-    out_clusters: Array,
-    out_weights: Array,
+    temperatures: Array,
+    choice: Choice,
+    tables: tuple[Array, Array, Array],
+    shares: Shares,
 ) -> tuple[float, float, int, int]:
     n_clusters, n_rows = costs.shape
+    (labels, best, second), (counts, curvature, leads) = choice, tables
+    out_rows, out_clusters, out_weights = shares
     near, gaps = np.empty(n_clusters + 1, np.int32), np.empty(n_clusters + 1)
+    slopes = np.empty(n_clusters)
+    for j in range(n_clusters):
+        slopes[j] = 1 / temperatures[j]
     hard_value = smoothing = 0.0
     n_split = used = 0
     for i in range(n_rows):
-        group, weight = groups[i], weights[i]
+        group, weight, label = groups[i], weights[i], labels[i]
+        lead, reach = second[i] - best[i], temperatures[label]
         hard_value += weight * best[i]
-        if not second[i] - best[i] < temperature:
-            counts[group, labels[i]] += weight
-            out_rows[used], out_clusters[used], out_weights[used] = i, labels[i], weight
+        leads[0, label] += weight * lead
+        leads[1, label] += weight
+        if not lead < reach:
+            counts[group, label] += weight
+            smoothing += weight * reach / 2
+            out_rows[used], out_clusters[used], out_weights[used] = i, label, weight
             used += 1
             continue
         n_split += 1
         size = 0
         for j in range(n_clusters):
             near[size], gaps[size] = j, costs[j, i] + prices[group, j] - best[i]
-            size += gaps[size] < temperature
+            size += gaps[size] < reach
         # Michelot's projection: drop the clusters above the level until none is.
         while True:
-            level = temperature
+            level, total_slope = 1.0, 0.0
             for a in range(size):
-                level += gaps[a]
-            level /= size
+                level += gaps[a] * slopes[near[a]]
+                total_slope += slopes[near[a]]
+            level /= total_slope
             kept = 0
             for a in range(size):
                 near[kept], gaps[kept] = near[a], gaps[a]
@@ -113,15 +121,15 @@ def _spread(
             if kept == size:
                 break
             size = kept
-        slope = weight / temperature
-        smoothing -= weight * temperature / 2
         for a in range(size):
-            j, part = near[a], slope * (level - gaps[a])
+            j = near[a]
+            slope = weight * slopes[j]
+            part = slope * (level - gaps[a])
             smoothing += part * (level + gaps[a]) / 2
             counts[group, j] += part
             out_rows[used], out_clusters[used], out_weights[used] = i, j, part
             used += 1
             curvature[group, j, j] += slope
             for b in range(size):
-                curvature[group, j, near[b]] -= slope / size
+                curvature[group, j, near[b]] -= slope * slopes[near[b]] / total_slope
     return hard_value + smoothing, hard_value, n_split, used

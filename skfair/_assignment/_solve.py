@@ -1,150 +1,210 @@
-"""The whole solver: prices, the exact LP, whole counts, and rows to meet them."""
+"""The whole solver.
 
-from typing import NamedTuple
+1. Anneal the smoothed dual until few rows are in doubt (`_dual`).
+2. Solve the relaxation exactly on those, which certifies a lower bound (`_relaxation`).
+3. Round the table of counts, and place the rows by a flow (`_rounding`).
+4. Where that is far above the bound on a small problem, branch if asked.
+"""
+
+from contextlib import suppress
+from functools import partial
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from skfair._assignment._bounds import Bounds
-from skfair._assignment._costs import Costs, choose, count_table
-from skfair._assignment._counts import CountCosts, search_counts
-from skfair._assignment._exact import MoveProgram
-from skfair._assignment._infeasible import explain, require_room
-from skfair._assignment._penalty import PenaltySearch
-from skfair._assignment._pool import Pool
-from skfair._assignment._prices import PriceSearch
-from skfair._assignment._room import Room, find_room_within, fits_fractionally
+from skfair._assignment._constraints import Constraints
+from skfair._assignment._costs import Costs
+from skfair._assignment._dual import (
+    Coupling,
+    Dual,
+    NewtonState,
+    anneal,
+    cold_start,
+    start_at,
+)
+from skfair._assignment._feasibility import (
+    Feasible,
+    find_feasible,
+    find_feasible_within,
+)
+from skfair._assignment._infeasible import explain
+from skfair._assignment._interior import is_practical
+from skfair._assignment._parameters import Request
+from skfair._assignment._penalty import Penalty
+from skfair._assignment._placement import label_rows
+from skfair._assignment._relaxation import RestrictedLP
+from skfair._assignment._rounding import place_rows, whole_counts
 from skfair._assignment._rule import Rule
-from skfair._data._rows import Chunk
+from skfair._assignment._ties import fit_rule, off_the_borders
+from skfair._assignment._working_set import WorkingSet
 from skfair._utils._typing import Array
 
-# The pool is a few times this, and on Dask it must fit in the driver.
-_MOST_SPLIT = 100_000
+# How near to their bounds the smoothed counts come, as a share of each cluster.
+_TOLERANCE = 0.002
+# The passes of one Newton solve.
+_MOST_PASSES = 40
+# The sure path's gap, as a share of the rows' leads, and the most costs that it holds.
+_SURE_TOLERANCE, _MOST_SURE = 0.02, 2_000_000
+# The simplex takes this many split rows, and a few for each cell, as fast as a pass.
+_FEW_SPLIT, _SPLIT_PER_CELL = 150, 3
+# The share of all rows that stays split. On Dask, `_MOST_SPLIT` must fit in the driver.
+_SPLIT_SHARE, _MOST_SPLIT = 1 / 150, 100_000
+# The working set holds the rows within this many temperatures of a border: cold ones
+# after annealing, and warm ones after the sure path.
+_MARGIN, _SURE_MARGIN = 3.0, 0.2
+# With more cells than this, the simplex takes longer than all the passes.
+_MANY_CELLS = 400
+# Branching closes the gap to this share of the cost, on problems of up to so many
+# costs.
+_GAP, _MOST_BRANCHED, _MOST_NODES = 0.002, 2000, 200
 
 
 class Solution(NamedTuple):
-    """A whole-row assignment, as the rule that produces it and its counts."""
+    """An assignment of whole rows: the working set's are `placed`, the rest priced."""
 
-    rule: Rule
-    counts: Array
-    lower_bound: float
-    class_prices: Array
+    rows: WorkingSet
+    placed: Array
+    prices: Array  # under which this placement is the cheapest
+    dual: Dual  # of the relaxation
+    lower_bound: float  # the relaxation's optimum
+    whole_bound: float  # the same, raised by branching
+    penalty: float = 0.0
+    was_hard: bool = False  # whether solving took far longer than a few passes
+
+    @property
+    def counts(self) -> Array:
+        return self.rows.counts(self.placed)
+
+    @property
+    def cost(self) -> float:
+        return self.rows.cost(self.placed)
+
+    def labels(self, costs: Costs) -> Any:
+        """The cluster of each row that was solved for."""
+        return label_rows(costs, self.rows, self.placed, self.prices)
+
+    def rule(self, *, additive: bool = False) -> Rule:
+        """The rule for new rows, which repeats this assignment.
+
+        The relaxation's prices ignore the rounding. They serve where a price must be a
+        sum over columns, and for a group so rare that the others would betray its rows.
+        """
+        exact = off_the_borders(self.rows, self.placed, self.prices)
+        is_rare = self.counts.sum(axis=1, keepdims=True) < exact.shape[1]
+        prices = np.where(is_rare | additive, self.dual.prices, exact)
+        return fit_rule(self.rows, self.placed, prices)
 
 
-def solve(costs: Costs, search: PriceSearch, room: Room | None = None) -> Solution:
-    """Assign the rows at least cost within the bounds of `search`.
+class _NoWholeSolution(Exception):
+    """No whole table of counts was found for the bounds."""
 
-    `search` may be warm, and ends at the LP's optimum. Without a `room` from
-    `require_room`, clusters may be left empty.
+
+def solve(
+    relaxation: Constraints,
+    feasible: Feasible | None,
+    costs: Costs,
+    state: NewtonState | None = None,
+    *,
+    branch: bool = False,
+) -> Solution:
+    """Assign whole rows at least cost, from the optimum of the `relaxation`.
+
+    The result meets the bounds of `feasible`. Without it, they are the relaxation's,
+    and clusters may be left empty. A fit does not `branch`: that takes longer than all
+    the rest, and gains less than the choice of centres does.
     """
-    bounds, n_clusters = search.bounds, search.multipliers.shape[1]
-    if not search.prices.any():
-        counts, cost = _nearest(costs, search.prices)
-        if not bounds.violations(counts).any():
-            prices = np.zeros((len(bounds.low), n_clusters))
-            return Solution(Rule.of_prices(search.prices), counts, cost, prices)
-
-    pool = _approach(costs, search)
-    program = MoveProgram(pool, search)
-    fractional = program.solve()
-    prices, lower_bound = search.prices, search.dual(pool.priced_cost)
-
-    room = room or find_room_within(bounds, fractional.sum(axis=0))
-    if room is None:
-        raise explain(bounds, n_clusters, may_be_empty=True)
-    counts = _whole_counts(
-        room, _count_costs(pool, fractional, prices), search.multipliers
+    rows, start, was_hard = _approach(costs, Bounds(relaxation), state)
+    program = RestrictedLP(rows, start.prices)
+    placed, dual = program.relax(relaxation, start.variables)
+    bound = rows.priced_cost(dual.prices) - relaxation.support(dual.variables)
+    solution = Solution(
+        rows, placed.round(), dual.prices, dual, bound, bound, 0.0, was_hard
     )
-    placed = program.transport(counts)
-    rule = Rule.of_blocks(prices, pool.keys, pool.groups, pool.costs, placed)
-    class_prices = bounds.inequalities.by_class.T @ search.multipliers
-    return Solution(rule, counts, lower_bound, class_prices)
+    constraints = relaxation if feasible is None else feasible.constraints
+    if np.abs(placed - solution.placed).max() < 1e-6 and not constraints.violation(
+        solution.counts
+    ):
+        return solution
+
+    fractional = rows.counts(placed)
+    feasible = feasible or find_feasible_within(relaxation, fractional.sum(axis=0))
+    if feasible is None:
+        raise _NoWholeSolution
+    counts = whole_counts(feasible, rows, fractional, dual)
+    placed, prices = place_rows(feasible, rows, counts, dual.prices)
+    solution = solution._replace(placed=placed, prices=prices)
+
+    room, gap = solution.cost - bound, _GAP * abs(solution.cost)
+    is_small = len(costs.rows) * costs.rows.width <= _MOST_BRANCHED
+    if not (branch and is_small and room > gap) or feasible.allowance.any():
+        return solution
+    whole, least = program.branch(dual.prices, room, gap, _MOST_NODES)
+    if whole is not None and not constraints.violation(whole):
+        better = place_rows(feasible, rows, whole, dual.prices)
+        if rows.cost(better[0]) < rows.cost(rows.extended(placed)):
+            placed, prices = better
+    return solution._replace(
+        placed=rows.extended(placed), prices=prices, whole_bound=bound + least
+    )
 
 
-def solve_penalized(costs: Costs, search: PenaltySearch) -> Solution:
-    """Assign whole rows at least cost plus penalty, leaving no cluster empty."""
-    pool = _approach(costs, search)
-    while True:
-        state = search.settle(
-            pool.as_costs(), search.temperature, max_passes=20, fixed=pool.outside
-        )
-        # The rule labels all other rows by these prices, so none of them may move.
-        if not pool.admit(search.prices, len(costs.rows)):
-            break
-    counts = search.whole_counts(state)
-    placed = MoveProgram(pool, search).transport(counts)
-    rule = Rule.of_blocks(search.prices, pool.keys, pool.groups, pool.costs, placed)
-    return Solution(rule, counts, -np.inf, search.prices)
+def solve_request(costs: Costs, request: Request) -> Solution:
+    """Solve from cold, leaving clusters empty unless ``size_min`` forbids it."""
+    constraints = request.constraints()
+    if not constraints.violation(constraints.even_split()):
+        feasible = find_feasible(constraints) if request.size_min else None
+        with suppress(_NoWholeSolution):
+            if feasible or not request.size_min:
+                return solve(constraints, feasible, costs, branch=True)
+    raise explain(request, may_be_empty=True)
 
 
 def solve_nearest(costs: Costs) -> Solution:
-    """Give rows of one group their cheapest clusters, but leave none empty."""
-    bounds = Bounds.none(costs.rows.totals, size_min=1)
-    return solve_batch(costs, bounds, costs.rows.width)
+    """Give the rows their cheapest clusters, but leave none empty."""
+    sizes = Constraints.of_sizes(costs.rows.totals, costs.rows.width, 1)
+    return solve(sizes, None, costs)
 
 
-def solve_batch(costs: Costs, bounds: Bounds, n_clusters: int) -> Solution:
-    """Solve from cold, leaving clusters empty unless ``size_min`` forbids it."""
-    room = None
-    if bounds.size_min:
-        room = require_room(bounds, n_clusters)._replace(bounds=bounds)
-    elif not fits_fractionally(bounds, n_clusters):
-        raise explain(bounds, n_clusters, may_be_empty=True)
-    return solve(costs, PriceSearch(bounds, n_clusters), room)
+def solve_penalized(
+    penalty: Penalty, costs: Costs, state: NewtonState | None = None
+) -> Solution:
+    """Assign whole rows at least cost plus penalty, leaving no cluster empty."""
+    rows, dual, was_hard = _approach(costs, penalty, state)
+    counts = penalty.whole_counts(dual.variables, costs.rows.totals)
+    limits = np.vstack([counts, counts.sum(axis=0)])
+    program = RestrictedLP(rows, dual.prices)
+    placed, prices = program.transport(limits, limits)
+    return Solution(
+        rows,
+        placed,
+        prices,
+        dual,
+        -np.inf,
+        -np.inf,
+        penalty.of_counts(counts),
+        was_hard,
+    )
 
 
-def _nearest(costs: Costs, prices: Array) -> tuple[Array, float]:
-    def run(chunk: Chunk, block: Array) -> tuple[Array, float]:
-        labels, best, _ = choose(block, chunk.groups, prices)
-        return count_table(chunk.groups, labels, prices.shape), best.sum()
-
-    counts, cost = costs.total(run)
-    return counts, float(cost)
-
-
-def _approach(costs: Costs, search: PriceSearch) -> Pool:
-    """Cool the prices on all rows and then on the close calls, which are returned."""
-    few = 150 + 3 * search.prices.size
-    n_split = max(few, min(len(costs.rows) // 150, _MOST_SPLIT))
-    if not (search.temperature and search.cool(costs, search.temperature, n_split)):
-        # Prices from other centres can be a worse start than none.
-        search.cool(costs, search.restart(costs), n_split)
-    pool = Pool(costs, search.prices, 3 * search.temperature)
-    if len(pool) > 8 * few:
-        search.cool(pool.as_costs(), search.temperature, few, fixed=pool.outside)
-    return pool
-
-
-def _count_costs(pool: Pool, fractional: Array, prices: Array) -> CountCosts:
-    """Model the cost of changing each count by the pooled rows next in line."""
-    gaps = pool.gaps(prices)
-    blocks, labels = np.arange(len(pool)), gaps.argmin(axis=1)
-    gaps[blocks, labels] = np.inf
-    leads = gaps.min(axis=1)
-    tie = 1e-9 * np.median(leads)
-    # A lone tied row is already counted by rounding its cells up or down.
-    gaps[(gaps <= tie) & (pool.sizes == 1)[:, None]] = np.inf
-    unknown = leads.max()
-    entry, leave = np.full(prices.shape, np.inf), np.full(prices.shape, np.inf)
-    np.minimum.at(entry, pool.groups, gaps)
-    np.minimum.at(leave, (pool.groups, labels), gaps.min(axis=1))
-    entry, leave = (np.where(np.isinf(gap), unknown, gap) for gap in (entry, leave))
-    # Rows come at roughly the spacing of the first; a far cell's first gap is no guide.
-    growth = np.minimum(np.minimum(entry, leave), np.median(entry, axis=1)[:, None])
-    return CountCosts(fractional, prices, entry, leave, growth)
-
-
-def _whole_counts(room: Room, costs: CountCosts, multipliers: Array) -> Array:
-    """Round the fractional counts, starting ever nearer to the witness if need be."""
-    matrix = room.bounds.inequalities.matrix
-    # Clusters are interchangeable, so the witness's largest goes with the largest.
-    ranks = np.argsort(np.argsort(costs.target.sum(axis=0), kind="stable"))
-    by_size = np.argsort(room.witness.sum(axis=0), kind="stable")
-    witness = room.witness[:, by_size[ranks]]
-    for pull in (0, 0.02, 0.15, 1):
-        start = (1 - pull) * costs.target + pull * witness
-        counts = search_counts(start, matrix, room.limit, costs, multipliers)
-        if counts is None:  # large prices can lead it astray
-            counts = search_counts(start, matrix, room.limit, CountCosts.uniform(start))
-        if counts is not None:
-            return counts
-    return witness
+def _approach(
+    costs: Costs, coupling: Coupling, state: NewtonState | None
+) -> tuple[WorkingSet, Dual, bool]:
+    """Return the working set, a dual that misplaces few rows, and `was_hard`."""
+    state = state or cold_start(costs.sample(), coupling)
+    shape, n_cells = state.dual.prices.shape, state.dual.prices.size
+    few = _FEW_SPLIT + _SPLIT_PER_CELL * n_cells
+    n_split = max(few, min(len(costs.rows) * _SPLIT_SHARE, _MOST_SPLIT))
+    cool = partial(anneal, tolerance=_TOLERANCE, most_passes=_MOST_PASSES)
+    near, is_cold = cool(costs, coupling, state, n_split)
+    # A penalty needs no exact dual, and a few times `few` rows do not slow the simplex.
+    will_do = isinstance(coupling, Penalty) or near.last_pass.n_split < 4 * few
+    if not is_cold and (near.far_off.any() or not will_do) and is_practical(*shape):
+        sample = costs.sample(_MOST_SURE // costs.rows.width)
+        dual, _ = coupling.solve_surely(sample, _SURE_TOLERANCE)
+        margins = _SURE_MARGIN * start_at(sample, coupling, [dual]).temperatures
+        return WorkingSet(costs, dual.prices, margins), dual, True
+    rows = WorkingSet(costs, near.best_dual.prices, _MARGIN * near.state.temperatures)
+    if len(rows) > 8 * few:
+        near, _ = cool(rows.with_outside(), coupling, near.state, few)
+    return rows, near.best_dual, n_cells > _MANY_CELLS

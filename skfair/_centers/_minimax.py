@@ -7,14 +7,46 @@ mean, the problem's dual (Ghadiri et al., 2021) is over weights on the groups:
     centers[j] = mean of means[:, j], weighted by weights * mass[:, j].
 """
 
+from typing import Any
+
 import numpy as np
 
+from skfair._assignment._costs import choose
+from skfair._centers._objectives import Means
+from skfair._centers._starts import Descent
+from skfair._data._rows import Chunk, Rows
+from skfair._data._shares import Shares, weighted_sums
 from skfair._utils._parallel import kernel
 from skfair._utils._typing import Array
 
 # Every group keeps a say, so that a cluster of one group still has a centre.
 _LEAST_WEIGHT = 1e-10
 _MOST_STEPS = 5000
+
+
+def minimax_step(rows: Rows, descent: Descent) -> Descent:
+    """One of Lloyd's steps; the descent's state is the groups' weights."""
+    centers, shape = descent.centers, (rows.n_groups, len(descent.centers))
+
+    def run(chunk: Chunk, block: Array) -> tuple[Any, ...]:
+        labels, best, _ = choose(block, chunk.groups, np.zeros(shape))
+        cells = Shares.whole(chunk.groups * np.int32(shape[1]) + labels, chunk.weights)
+        paid = np.bincount(chunk.groups, best * chunk.weights, shape[0])
+        return paid, *weighted_sums(chunk.X, cells, shape[0] * shape[1])
+
+    paid, sums, counts = Means().costs(rows, centers).total(run)
+    counts, costs = counts.reshape(*shape, 1), paid / rows.totals
+    # From the present centres, so that an offset of X loses nothing.
+    means = (sums.reshape(*shape, -1) - counts * centers) / counts.clip(1e-300)
+    mass = counts[..., 0] / rows.totals[:, None]
+    floors = costs - (mass * np.square(means).sum(axis=2)).sum(axis=1)
+    weights = (
+        np.full(shape[0], 1 / shape[0])
+        if descent.state is None
+        else descent.state.copy()
+    )
+    moved = centers + minimax_centers(mass, means, floors, weights, 1e-7)
+    return Descent(moved, weights, float(costs.max()))
 
 
 def minimax_centers(

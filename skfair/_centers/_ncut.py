@@ -9,18 +9,18 @@ from typing import NamedTuple
 
 import numpy as np
 from scipy import sparse
-from scipy.linalg import polar, qr
 from sklearn.metrics import pairwise_distances_argmin
 from sklearn.neighbors import NearestNeighbors
 
 from skfair._assignment._costs import Costs, count_table
-from skfair._assignment._penalty import PenaltySearch
+from skfair._assignment._penalty import Penalty
 from skfair._assignment._solve import solve_penalized
-from skfair._centers._alternation import Clustering
+from skfair._centers._finish import Clustering
 from skfair._centers._objectives import Means
 from skfair._centers._sampling import costs_at_mean, total_cost
 from skfair._data._distances import distances
 from skfair._data._rows import Rows
+from skfair._utils._sklearn import cluster_qr
 from skfair._utils._typing import Array
 
 _MOST_NODES, _COARSE_NODES = 40_000, 500
@@ -55,7 +55,7 @@ class Field(NamedTuple):
 def minimize_ncut(
     rows: Rows,
     start: Clustering,
-    search: PenaltySearch,
+    penalty: Penalty,
     n_neighbors: int,
     max_iter: int,
     rng: np.random.Generator,
@@ -82,10 +82,10 @@ def minimize_ncut(
     starts = start.labels[chosen], _spectral_labels(field.nodes, graph, n_clusters, rng)
 
     def energy_of(labels: Array) -> float:
-        counts = count_table(rows.groups[chosen], labels, search.prices.shape)
+        counts = count_table(rows.groups[chosen], labels, (rows.n_groups, n_clusters))
         # Each start is still to be made fair, which takes far less than its penalty.
         return normalized_cut(graph, labels, n_clusters) + min(
-            search.penalty(counts), n_clusters / 10
+            penalty.of_counts(counts), n_clusters / 10
         )
 
     node_labels = min(starts, key=energy_of)
@@ -100,18 +100,21 @@ def minimize_ncut(
         values = (inside - 2 * reach) / volumes * (degrees.sum() / n_rows)
         field = field._replace(values=values)
         costs = field.costs(rows, neighbors)
-        solution = solve_penalized(costs, search)
-        search.temperature = 0.1 * n_clusters / n_rows
-        labels = solution.rule.label(costs)
+        solution = solve_penalized(penalty, costs)
+        labels = solution.labels(costs)
         node_labels = labels[chosen]
         cut = normalized_cut(graph, node_labels, n_clusters)
-        energy = cut + search.penalty(solution.counts)
+        energy = cut + penalty.of_counts(solution.counts)
         if not rounds or energy < rounds[-1]:
             rounds.append(energy)
             best = field, solution, labels, cut
     field, solution, labels, cut = best
-    _, centers = Means().refit(rows.regroup(labels, n_clusters), start.centers)
-    return field, Clustering(centers, solution, labels, cut, tuple(rounds))
+    _, centers = Means().refit(
+        rows.regroup(labels, n_clusters), start.centers.astype(float)
+    )
+    return field, Clustering(
+        centers.astype(rows.X.dtype), solution, labels, cut, tuple(rounds)
+    )
 
 
 def _spectral_labels(
@@ -124,9 +127,7 @@ def _spectral_labels(
     links = (members.T @ graph @ members).toarray()
     roots = np.sqrt(links.sum(axis=1))
     vectors = np.linalg.eigh(links / np.outer(roots, roots))[1][:, -n_clusters:]
-    # Pivoted QR picks one typical cell for each cluster (Damle et al., 2019).
-    pivots = qr(vectors.T, mode="r", pivoting=True)[1][:n_clusters]
-    return np.abs(vectors @ polar(vectors[pivots].T)[0]).argmax(axis=1)[cells]
+    return cluster_qr(vectors)[cells]
 
 
 def normalized_cut(graph: sparse.csr_array, labels: Array, n_clusters: int) -> float:

@@ -119,6 +119,12 @@ class CoordinateMedians(Objective):
         return updated
 
 
+#: The objectives by their metrics, which is how a fitted model names its own.
+OBJECTIVES = {
+    kind.metric: kind() for kind in (Means, GeometricMedians, CoordinateMedians)
+}
+
+
 def find_medoids(X: Array, labels: Array, centers: Array, metric: str) -> Array:
     """Return the row of each cluster with the least total distance to the others.
 

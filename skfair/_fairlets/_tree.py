@@ -7,7 +7,7 @@ cross over are those nearest to the cut. A set that allows no such cut is a fair
 
 import numpy as np
 
-from skfair._assignment._bounds import NOISE
+from skfair._assignment._constraints import NOISE
 from skfair._data._rows import rows_by_code
 from skfair._utils._parallel import kernel, thread_map
 from skfair._utils._typing import Array

@@ -8,6 +8,7 @@ from contextvars import ContextVar
 from typing import Any, TypeVar, cast
 
 import numba
+import numpy as np
 
 from skfair._utils._sklearn import effective_n_threads
 
@@ -27,6 +28,8 @@ def kernel(function: F) -> F:
     entered from two threads or after a fork. Sums are never reordered, so a row's
     result does not depend on its place in a chunk.
     """
+    if numba.config.DISABLE_JIT:  # for debugging; compiled arithmetic never warns
+        return np.errstate(all="ignore")(function)
     compiled = numba.njit(
         nogil=True, error_model="numpy", fastmath={"contract", "nsz"}
     )(function)

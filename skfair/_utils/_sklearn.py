@@ -1,6 +1,7 @@
 """The only door for private scikit-learn names."""
 
 from sklearn.base import _fit_context as fit_context
+from sklearn.cluster._spectral import cluster_qr
 from sklearn.utils._openmp_helpers import (
     _openmp_effective_n_threads as effective_n_threads,
 )
@@ -17,6 +18,7 @@ __all__ = [
     "Interval",
     "StrOptions",
     "check_sample_weight",
+    "cluster_qr",
     "effective_n_threads",
     "fit_context",
     "validate_params",

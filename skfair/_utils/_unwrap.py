@@ -7,7 +7,7 @@ from sklearn import get_config
 from sklearn.frozen import FrozenEstimator
 from sklearn.pipeline import Pipeline
 
-from skfair._utils._typing import Array, DataLike
+from skfair._utils._typing import Array, DataLike, Seed
 
 
 class Unwrapped(NamedTuple):
@@ -17,12 +17,15 @@ class Unwrapped(NamedTuple):
     X: DataLike
     sensitive_features: DataLike
 
-    def call(self, method: str) -> Array:
-        """Call a method on the rows, with the groups if the clusterer takes them."""
+    def call(self, method: str, random_state: Seed = 0) -> Array:
+        """Call a method on the rows, with the groups and a seed if it takes them."""
         function = getattr(self.estimator, method)
-        if takes_groups(function):
-            return function(self.X, sensitive_features=self.sensitive_features)
-        return function(self.X)
+        taken = inspect.signature(function).parameters
+        options = {
+            "sensitive_features": self.sensitive_features,
+            "random_state": random_state,
+        }
+        return function(self.X, **{k: v for k, v in options.items() if k in taken})
 
     def points(self) -> DataLike:
         """The rows in the space where the clusters lie."""

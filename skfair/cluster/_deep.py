@@ -8,10 +8,9 @@ import numpy as np
 from sklearn.utils import check_array, check_scalar
 from sklearn.utils.validation import check_is_fitted
 
-from skfair._assignment._bounds import Bounds
 from skfair._assignment._costs import Costs
-from skfair._assignment._infeasible import require_room
-from skfair._assignment._prices import PriceSearch
+from skfair._assignment._feasibility import tightened
+from skfair._assignment._infeasible import require_feasible
 from skfair._assignment._solve import solve
 from skfair._data._groups import Groups, read_groups
 from skfair._utils._random import even_sample, make_rng
@@ -66,29 +65,23 @@ class DeepClusterer(FairClusterer):
     def _method(self) -> str:
         """The name by which `train_model` knows the objective."""
 
-    @property
-    def _rule_uses_groups(self) -> bool:
-        return False
-
-    def _resolve_bounds(self, groups: Groups) -> Bounds:
-        return Bounds.none(groups.totals)
-
     def _fit(self, X: Matrix, groups: Groups) -> None:
-        bounded = groups if self._rule_uses_groups else Groups.single(len(X))
-        bounds = self._resolve_bounds(bounded)
-        room = require_room(bounds, self.n_clusters)
+        uses_groups = hasattr(self, "assign")
+        bounded = groups if uses_groups else Groups.single(len(X))
+        feasible = require_feasible(self._request(bounded, self.n_clusters))
+        self._encoder, self._batch_size = self.encoder, self.batch_size
         self._train(X, groups)
 
         z, log_p = self._embed(X)
         costs = _log_costs(log_p, bounded)
-        solution = solve(costs, PriceSearch(room.bounds, self.n_clusters), room)
-        labels = solution.rule.label(costs)
+        solution = solve(tightened(feasible), feasible, costs)
+        labels = solution.labels(costs)
         centers, self._covariances = _gaussians(z, labels, log_p.argmax(axis=1))
-        self._store(solution.rule, centers, labels)
+        self._store(solution.rule(), centers, labels, uses_groups=uses_groups)
         self._group_shares = groups.totals / len(X)
         self._cluster_shares = np.bincount(labels) / len(labels)
-        if self._rule_uses_groups:
-            self.max_violation_ = float(bounds.violations(solution.counts).max())
+        if uses_groups:
+            self.max_violation_ = feasible.constraints.violation(solution.counts)
         self.n_iter_ = len(self.history_)
 
     def _train(self, X: Array, groups: Groups) -> None:
@@ -209,20 +202,18 @@ class DeepClusterer(FairClusterer):
         return Model(**self._model)
 
     def _embed(self, X: Array) -> tuple[Array, Array]:
-        return self._network().embed(X, self.encoder, self.device, self.batch_size)
+        return self._network().embed(X, self._encoder, self.device, self._batch_size)
 
     def _decode(self, z: Array, groups: Array) -> Array:
         # With fairness_weight=0 the decoder knows one group.
         groups = groups % self._model["layout"]["n_groups"]
-        return self._network().decode(z, groups, self.encoder)
+        return self._network().decode(z, groups, self._encoder)
 
     def _points(self, X: DataLike) -> Matrix:
         return self._embed(super()._points(X))[0]
 
-    def _new_costs(self, X: DataLike, features: DataLike) -> tuple[Costs, Groups]:
-        rows = super()._points(X)
-        groups = self._read_new_groups(features, X, rows)
-        return _log_costs(self._embed(rows)[1], groups), groups
+    def _rule_costs(self, data: Matrix, groups: Groups) -> Costs:
+        return _log_costs(self._embed(data)[1], groups)
 
 
 def _gaussians(z: Array, labels: Array, likeliest: Array) -> tuple[Array, Array]:

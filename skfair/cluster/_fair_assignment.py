@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 from sklearn.utils import check_array
 
-from skfair._assignment._bounds import BOUND_PARAMETERS, Bounds, Classes, check_size
 from skfair._assignment._costs import Costs
-from skfair._assignment._solve import solve_batch
+from skfair._assignment._parameters import BOUND_PARAMETERS, Request, check_size
+from skfair._assignment._solve import solve_request
 from skfair._data._groups import read_groups
 from skfair._data._rows import refuse_lazy
 from skfair._utils._public import public
@@ -38,6 +38,9 @@ class FairAssignment:
     groups : ndarray of shape (n_groups,)
         The group of each row of `prices`; ``(column, value)`` pairs with
         ``intersectional=False``.
+    gap : float
+        The certified gap: no assignment of whole rows within the bounds costs less than
+        ``cost - gap * abs(cost)``.
     """
 
     labels: Array
@@ -46,6 +49,7 @@ class FairAssignment:
     prices: Array
     max_violation: float
     groups: Array
+    gap: float = np.nan
 
 
 @validate_params(BOUND_PARAMETERS, prefer_skip_nested_validation=True)
@@ -54,6 +58,7 @@ def fair_assignment(
     *,
     sensitive_features: DataLike,
     delta: float | str | None = "auto",
+    min_impact_ratio: float | None = None,
     min_balance: float | None = None,
     bounds: Mapping[Any, tuple[float, float]] | None = None,
     size_min: int | None = None,
@@ -73,7 +78,7 @@ def fair_assignment(
         Finite costs, such as distances or negative log-probabilities.
     sensitive_features : array-like of shape (n_samples,) or (n_samples, n_columns)
         The group of each row.
-    delta, min_balance, bounds, size_min, size_max, intersectional
+    delta, min_impact_ratio, min_balance, bounds, size_min, size_max, intersectional
         The bounds, as in :class:`FairKMeans`.
 
     Returns
@@ -83,7 +88,7 @@ def fair_assignment(
     Raises
     ------
     skfair.exceptions.InfeasibleConstraintsError
-        If `min_balance`, `bounds` or a size limit cannot hold.
+        If `min_impact_ratio`, `min_balance`, `bounds` or a size limit cannot hold.
 
     Examples
     --------
@@ -99,24 +104,28 @@ def fair_assignment(
     matrix = check_array(costs, dtype=[np.float64, np.float32], input_name="costs")
     groups = read_groups(sensitive_features, costs)
     check_size(matrix.shape[1], len(groups))
-    classes = Classes.of(groups.labels, groups.columns, intersectional)
-    resolved = Bounds.resolve(
-        classes,
-        groups.totals,
+    request = Request.of(
+        groups,
+        matrix.shape[1],
         delta=delta,
+        min_impact_ratio=min_impact_ratio,
         min_balance=min_balance,
         bounds=bounds,
         size_min=size_min,
         size_max=size_max,
+        intersectional=intersectional,
     )
     source = Costs.of_matrix(matrix, groups.codes, len(groups))
-    solution = solve_batch(source, resolved, matrix.shape[1])
-    labels = solution.rule.label(source)
+    solution = solve_request(source, request)
+    labels = solution.labels(source)
+    cost = float(matrix[np.arange(len(labels)), labels].sum(dtype=np.float64))
+    by_column = request.sets.family.all()
     return FairAssignment(
         labels=labels,
-        cost=float(matrix[np.arange(len(labels)), labels].sum(dtype=np.float64)),
+        cost=cost,
         lower_bound=solution.lower_bound,
-        prices=solution.class_prices,
-        max_violation=float(resolved.violations(solution.counts).max()),
-        groups=classes.labels,
+        prices=request.sets.prices_of(solution.dual.prices),
+        max_violation=request.constraints().violation(solution.counts),
+        groups=request.sets.labels if by_column else groups.labels,
+        gap=max(cost - solution.whole_bound, 0.0) / (abs(cost) or 1.0),
     )

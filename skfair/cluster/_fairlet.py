@@ -1,19 +1,20 @@
 """Clustering of fairlets: small sets of nearby rows that are balanced themselves."""
 
-from dataclasses import replace
 from numbers import Real
 from typing import ClassVar
 
 import numpy as np
 
-from skfair._assignment._bounds import NOISE, Bounds, Classes
+from skfair._assignment._bounds import Bounds
+from skfair._assignment._constraints import NOISE, Constraints
 from skfair._assignment._costs import count_table
-from skfair._assignment._infeasible import require_room
-from skfair._assignment._prices import PriceSearch
-from skfair._assignment._room import Room
+from skfair._assignment._feasibility import Feasible
+from skfair._assignment._infeasible import require_feasible
+from skfair._assignment._parameters import FOUR_FIFTHS, ProtectedSets, Request
 from skfair._assignment._solve import solve
-from skfair._centers._alternation import PricedDescent
-from skfair._centers._objectives import GeometricMedians, Objective
+from skfair._centers._lloyd import priced_step
+from skfair._centers._objectives import GeometricMedians
+from skfair._centers._starts import SEARCH_PARAMETERS, Search, best_of_starts
 from skfair._data._groups import Groups
 from skfair._data._rows import Rows
 from skfair._fairlets._centers import Fairlets, farthest_first
@@ -22,18 +23,16 @@ from skfair._fairlets._tree import tree_fairlets
 from skfair._utils._public import public
 from skfair._utils._random import make_rng
 from skfair._utils._sklearn import Interval, StrOptions
-from skfair._utils._typing import Array, Matrix, Seed
-from skfair.cluster._bounded import AssignMixin
-from skfair.cluster._restarts import RestartedClusterer
+from skfair._utils._typing import Array, DataLike, Matrix, Seed
+from skfair.cluster._base import FairClusterer
 from skfair.exceptions import InfeasibleConstraintsError
 
-_AUTO = 0.8
-_MANY_GROUPS = 10
+# The entries of the assignment problem that "auto" takes on, and that "flow" does.
 _SMALL_FLOW, _LARGEST_FLOW = 250_000, 16_000_000
 
 
 @public("skfair.cluster")
-class FairletClustering(AssignMixin, RestartedClusterer):
+class FairletClustering(FairClusterer):
     """Clusters that are unions of balanced fairlets.
 
     The rows are first cut into fairlets, each of which meets `min_balance`
@@ -51,13 +50,15 @@ class FairletClustering(AssignMixin, RestartedClusterer):
         The least ratio of the smallest group count to the largest, in every fairlet and
         cluster. "auto" is 0.8 of the data's own. With three or more groups it also
         keeps about 0.8 of each pair's balance, so a rare group does not free the rest.
+        That is about the four-fifths rule. With two unequal groups it is weaker: it
+        stops a cluster from lacking the smaller group, but not from favouring it.
     objective : {"median", "center"}, default="median"
         Minimise the sum of the distances to the centres, or the largest.
     decomposition : {"auto", "flow", "tree"}, default="auto"
         "flow" is optimal, for two groups at a balance of 1/t and a few thousand rows at
         most. "tree" takes near-linear time. "auto" is "flow" where it applies, up to
         a few hundred rows.
-    n_init, max_iter, tol, random_state, verbose
+    init, n_init, max_iter, tol, random_state, verbose
         The search, as in :class:`FairKMeans`.
 
     Attributes
@@ -81,7 +82,8 @@ class FairletClustering(AssignMixin, RestartedClusterer):
     """
 
     _parameter_constraints: ClassVar = {
-        **RestartedClusterer._parameter_constraints,
+        **FairClusterer._parameter_constraints,
+        **SEARCH_PARAMETERS,
         "min_balance": [Interval(Real, 0, 1, closed="both"), StrOptions({"auto"})],
         "objective": [StrOptions({"median", "center"})],
         "decomposition": [StrOptions({"auto", "flow", "tree"})],
@@ -94,7 +96,8 @@ class FairletClustering(AssignMixin, RestartedClusterer):
         min_balance: float | str = "auto",
         objective: str = "median",
         decomposition: str = "auto",
-        n_init: int = 12,
+        init: DataLike = "k-means++",
+        n_init: int | str = "auto",
         max_iter: int = 300,
         tol: float = 1e-4,
         random_state: Seed = None,
@@ -104,21 +107,17 @@ class FairletClustering(AssignMixin, RestartedClusterer):
         self.min_balance = min_balance
         self.objective = objective
         self.decomposition = decomposition
+        self.init = init
         self.n_init = n_init
         self.max_iter = max_iter
         self.tol = tol
         self.random_state = random_state
         self.verbose = verbose
 
-    @property
-    def _objective(self) -> Objective:
-        return GeometricMedians()
-
     def _fit(self, X: Matrix, groups: Groups) -> None:
-        bounds = self._resolve_bounds(groups)
-        balance = bounds.min_balance
-        promised = Bounds.resolve(bounds.classes, groups.totals, min_balance=balance)
-        require_room(promised, self.n_clusters)
+        request = self._request(groups, self.n_clusters)
+        balance = request.min_balance or 0.0
+        promised = require_feasible(request._replace(keeps_default=False)).constraints
 
         self.fairlets_ = self._decompose(X, groups, balance)
         fairlets = Fairlets(X, self.fairlets_)
@@ -133,29 +132,34 @@ class FairletClustering(AssignMixin, RestartedClusterer):
         )
 
         centers = fit.centers.astype(X.dtype)
-        rows = Rows(X, groups.codes, len(groups), width=self.n_clusters)
-        # The rule keeps every cluster in use, as the fairlets did.
         counts = count_table(groups.codes, fit.labels, (len(groups), self.n_clusters))
-        sized = replace(bounds, size_min=int(counts.sum(axis=0).min()))
-        if self._guards_pairs(groups) and len(groups) > _MANY_GROUPS:
-            sized = replace(sized, min_balance=0.0)  # implied, and slow for many pairs
-        missed = sized.excess(counts).max(axis=1).clip(0)
-        room = Room(sized, sized.inequalities.limit + missed, counts)
-        search = PriceSearch(sized, self.n_clusters)
-        solution = solve(self._objective.costs(rows, centers), search, room)
-        self._store(solution.rule, centers, fit.labels)
-        self.prices_, self.min_balance_ = solution.class_prices, balance
-        self.max_violation_ = float(promised.violations(counts).max())
-        self.inertia_, self.n_iter_ = fit.cost, fit.n_iter
+        # The rule keeps every cluster in use, as the fairlets did.
+        relaxation = request._replace(size_min=counts.sum(axis=0).min()).constraints()
+        feasible = Feasible(
+            relaxation, relaxation.misses(counts).max(axis=1), counts * 1.0
+        )
+        costs = GeometricMedians().costs(
+            self._rows(X, groups, self.n_clusters), centers
+        )
+        rule = solve(relaxation, feasible, costs).rule()
+        self._store(rule, centers, fit.labels, GeometricMedians.metric)
+        self.prices_, self.min_balance_ = rule.prices, balance
+        self.max_violation_ = promised.violation(counts)
+        self.inertia_ = fit.cost
+        self._store_iterations(fit.n_iter, fit.n_iter < self.max_iter)
 
-    def _resolve_bounds(self, groups: Groups) -> Bounds:
+    def _request(self, groups: Groups, n_clusters: int) -> Request:
         balance, totals = self.min_balance, groups.totals
         if isinstance(balance, str):
-            balance = _AUTO * totals.min() / totals.max()
-        # Under this delta every pair of groups keeps `_AUTO` of its balance.
-        delta = 1 - _AUTO**0.5 if self._guards_pairs(groups) else None
-        classes = Classes.of(groups.labels)
-        return Bounds.resolve(classes, totals, min_balance=balance, delta=delta)
+            balance = FOUR_FIFTHS * totals.min() / totals.max()
+        # A pair keeps four fifths of its balance just when it meets the default rule.
+        return Request(
+            ProtectedSets.of(groups.labels),
+            totals,
+            n_clusters,
+            min_balance=balance,
+            keeps_default=self._guards_pairs(groups),
+        )
 
     def _guards_pairs(self, groups: Groups) -> bool:
         """Whether "auto" might be set by a rare group, and so not bind the others."""
@@ -180,23 +184,28 @@ class FairletClustering(AssignMixin, RestartedClusterer):
             return flow_fairlets(
                 X, groups.codes, t, bottleneck=self.objective == "center"
             )
-        kept = _AUTO if self._guards_pairs(groups) else 0.0
+        kept = FOUR_FIFTHS if self._guards_pairs(groups) else 0.0
         return tree_fairlets(X, groups.codes, balance, kept)
 
     def _first_centers(self, fairlets: Fairlets) -> Array:
         """Cluster the fairlets' centroids, weighted by their sizes."""
-        centroids, rng = fairlets.centroids(), make_rng(self.random_state)
+        centroids, search = fairlets.centroids(), Search.of(self)
         if self.objective == "center":
-            return farthest_first(centroids, self.n_clusters, rng)
+            given = search.given_centers(centroids.shape[1])
+            rng = make_rng(self.random_state)
+            return (
+                farthest_first(centroids, self.n_clusters, rng)
+                if given is None
+                else given
+            )
         one = Groups.single(len(centroids))
         rows = Rows(
             centroids, one.codes, 1, fairlets.sizes.astype(float), width=self.n_clusters
         )
-        bounds = Bounds.none(rows.totals)
-
-        def start(centers: Array) -> PricedDescent:
-            return PricedDescent(
-                centers, self._objective, PriceSearch(bounds, len(centers))
-            )
-
-        return self._search(rows, start, rng).centers
+        objective, free = (
+            GeometricMedians(),
+            Constraints.of_sizes(rows.totals, self.n_clusters),
+        )
+        return best_of_starts(
+            rows, objective, priced_step(objective, Bounds(free)), search
+        ).centers

@@ -3,17 +3,14 @@
 from numbers import Real
 from typing import Any, ClassVar
 
-from skfair._assignment._bounds import Bounds, Classes
-from skfair._data._groups import Groups
 from skfair._utils._public import public
 from skfair._utils._sklearn import Interval, StrOptions
 from skfair._utils._typing import Seed
-from skfair.cluster._bounded import AssignMixin
 from skfair.cluster._deep import DeepClusterer
 
 
 @public("skfair.cluster")
-class FairFrechetClustering(AssignMixin, DeepClusterer):
+class FairFrechetClustering(DeepClusterer):
     """Deep clustering of tables, embeddings or images that hides the group.
 
     It learns clusters that do not follow the groups, and an embedding in which the
@@ -131,12 +128,3 @@ class FairFrechetClustering(AssignMixin, DeepClusterer):
     @property
     def _method(self) -> str:
         return self.objective
-
-    @property
-    def _rule_uses_groups(self) -> bool:
-        return self.delta is not None
-
-    def _resolve_bounds(self, groups: Groups) -> Bounds:
-        return Bounds.resolve(
-            Classes.of(groups.labels), groups.totals, delta=self.delta
-        )

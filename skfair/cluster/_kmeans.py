@@ -1,13 +1,26 @@
 """k-means under hard bounds on each cluster's groups."""
 
+from collections.abc import Mapping
+from typing import Any, ClassVar
+
 from sklearn.utils import Tags
 
+from skfair._assignment._bounds import Bounds
+from skfair._assignment._feasibility import tightened
+from skfair._assignment._infeasible import require_feasible
+from skfair._assignment._parameters import BOUND_PARAMETERS
+from skfair._centers._finish import finish, make_room
+from skfair._centers._lloyd import priced_step
+from skfair._centers._objectives import Means
+from skfair._centers._starts import SEARCH_PARAMETERS, Search, best_of_starts
+from skfair._data._groups import Groups
 from skfair._utils._public import public
-from skfair.cluster._bounded import BoundedClusterer
+from skfair._utils._typing import DataLike, Matrix, Seed
+from skfair.cluster._base import FairClusterer
 
 
 @public("skfair.cluster")
-class FairKMeans(BoundedClusterer):
+class FairKMeans(FairClusterer):
     """k-means in which every cluster meets bounds on its groups.
 
     Minimises the sum of squared distances to the centres, subject to the bounds of
@@ -15,10 +28,12 @@ class FairKMeans(BoundedClusterer):
     centre with the least ``squared distance + prices_[group]``; fitting is the search
     for the centres and that table of prices, and :meth:`predict` applies both.
 
-    `labels_` has `n_clusters` non-empty clusters that meet all the bounds in whole
-    rows. Only where whole rows leave no room (``delta=0``, or a very rare group under
-    `delta`) may a count miss its bound, by less than one row for a single attribute;
-    `max_violation_` then says so. Other bounds that cannot hold raise
+    By default the clusters meet the four-fifths rule: each takes every group at 0.8
+    times the rate of any other, or more. `labels_` has `n_clusters` non-empty clusters
+    that meet all the bounds in whole rows. Only where whole rows leave no room for
+    `delta` or the default rule, as with a very rare group, may a count miss its bound,
+    by less than one row for a single attribute; `max_violation_` then says so. Other
+    bounds that cannot hold raise
     :class:`~skfair.exceptions.InfeasibleConstraintsError`.
 
     Parameters
@@ -26,21 +41,27 @@ class FairKMeans(BoundedClusterer):
     n_clusters : int, default=8
     delta : float in [0, 1), "auto" or None, default="auto"
         A group with overall share r has a share in ``[r (1 - delta), r / (1 - delta)]``
-        in every cluster. "auto" is 0.2 unless `min_balance` or `bounds` is given, and
-        then off. None is off.
+        in every cluster. "auto" is the four-fifths rule, which implies ``delta=0.2``,
+        unless `min_impact_ratio` or `min_balance` is given. None is off.
+    min_impact_ratio : float in [0, 1], default=None
+        The least ratio of a cluster's lowest selection rate to its highest. A group's
+        selection rate is the share of its rows that the cluster holds.
     min_balance : float in [0, 1], default=None
         The least ratio of a cluster's smallest group count to its largest.
     bounds : dict, default=None
-        ``{group: (low, high)}`` shares, which replace `delta` for the groups named.
-        The others are bounded only if `delta` is given as a number.
+        ``{group: (low, high)}`` shares, which replace `delta` or the default rule for
+        the groups named. It still holds among the others.
     size_min, size_max : int, default=None
         The fewest and the most rows in a cluster.
     intersectional : bool, default=True
-        Whether several columns of `sensitive_features` are bounded through their
-        intersections, or each on its own. In that case a key of `bounds` is a value,
-        or ``(column, value)``.
-    n_init : int, default=12
+        Whether the intersections of several columns of `sensitive_features` are
+        bounded. Each column's own groups always are. A key of `bounds` names one of
+        those by its value, or as ``(column, value)``.
+    init : "k-means++" or array-like of shape (n_clusters, n_features)
+        An array gives the centres of one start, in place of the `n_init` starts.
+    n_init : int or "auto", default="auto"
         The number of starts. They run on a sample, and only the best sees all rows.
+        "auto" is 12 up to 50 clusters, and falls to 1 beyond 300.
     max_iter : int, default=300
         The most steps in each stage of the search.
     tol : float, default=1e-4
@@ -81,7 +102,64 @@ class FairKMeans(BoundedClusterer):
     0.0
     """
 
+    _parameter_constraints: ClassVar = {
+        **FairClusterer._parameter_constraints,
+        **BOUND_PARAMETERS,
+        **SEARCH_PARAMETERS,
+    }
     _takes_dask = True
+
+    def __init__(
+        self,
+        n_clusters: int = 8,
+        *,
+        delta: float | str | None = "auto",
+        min_impact_ratio: float | None = None,
+        min_balance: float | None = None,
+        bounds: Mapping[Any, tuple[float, float]] | None = None,
+        size_min: int | None = None,
+        size_max: int | None = None,
+        intersectional: bool = True,
+        init: DataLike = "k-means++",
+        n_init: int | str = "auto",
+        max_iter: int = 300,
+        tol: float = 1e-4,
+        random_state: Seed = None,
+        verbose: int = 0,
+    ) -> None:
+        self.n_clusters = n_clusters
+        self.delta = delta
+        self.min_impact_ratio = min_impact_ratio
+        self.min_balance = min_balance
+        self.bounds = bounds
+        self.size_min = size_min
+        self.size_max = size_max
+        self.intersectional = intersectional
+        self.init = init
+        self.n_init = n_init
+        self.max_iter = max_iter
+        self.tol = tol
+        self.random_state = random_state
+        self.verbose = verbose
+
+    def _fit(self, X: Matrix, groups: Groups) -> None:
+        rows = self._rows(X, groups, self.n_clusters)
+        objective, search = Means(), Search.of(self)
+
+        # Before any cost is looked at, decide what whole rows can meet.
+        request = self._request(groups, self.n_clusters)
+        feasible = require_feasible(request)
+
+        # Lloyd's method, in which rows may split and prices keep them within bounds.
+        step = priced_step(objective, Bounds(tightened(feasible)))
+        descent = best_of_starts(rows, objective, step, search)
+
+        # The last steps solve the relaxation exactly, and round it to whole rows.
+        descent, solver = make_room(rows, objective, descent, feasible, search)
+        result = finish(rows, objective, descent, solver, search)
+
+        self._store_bounded(result, request, objective.metric)
+        self._store_iterations(descent.n_iter, result.converged)
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()

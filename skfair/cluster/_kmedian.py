@@ -3,29 +3,23 @@
 from collections.abc import Mapping
 from typing import Any, ClassVar
 
-import numpy as np
-
-from skfair._centers._alternation import (
-    Clustering,
-    PricedDescent,
-    Solver,
-    assign_exactly,
-)
-from skfair._centers._objectives import (
-    CoordinateMedians,
-    GeometricMedians,
-    Objective,
-    find_medoids,
-)
-from skfair._data._rows import Rows
+from skfair._assignment._bounds import Bounds
+from skfair._assignment._feasibility import tightened
+from skfair._assignment._infeasible import require_feasible
+from skfair._assignment._parameters import BOUND_PARAMETERS
+from skfair._centers._finish import finish, make_room, move_to_medoids
+from skfair._centers._lloyd import priced_step
+from skfair._centers._objectives import OBJECTIVES
+from skfair._centers._starts import SEARCH_PARAMETERS, Search, best_of_starts
+from skfair._data._groups import Groups
 from skfair._utils._public import public
 from skfair._utils._sklearn import StrOptions
-from skfair._utils._typing import Seed
-from skfair.cluster._bounded import BoundedClusterer
+from skfair._utils._typing import DataLike, Matrix, Seed
+from skfair.cluster._base import FairClusterer
 
 
 @public("skfair.cluster")
-class FairKMedian(BoundedClusterer):
+class FairKMedian(FairClusterer):
     """k-median in which every cluster meets bounds on its groups.
 
     Minimises the sum of distances, not of their squares, so outliers weigh less than
@@ -39,9 +33,9 @@ class FairKMedian(BoundedClusterer):
         ties are broken by adding 0.003 of the Euclidean distance.
     medoids : bool, default=False
         Whether each centre must be a row of `X`.
-    delta, min_balance, bounds, size_min, size_max, intersectional
+    delta, min_impact_ratio, min_balance, bounds, size_min, size_max, intersectional
         The bounds, as in :class:`FairKMeans`.
-    n_init, max_iter, tol, random_state, verbose
+    init, n_init, max_iter, tol, random_state, verbose
         The search, as in :class:`FairKMeans`.
 
     Attributes
@@ -63,7 +57,9 @@ class FairKMedian(BoundedClusterer):
     """
 
     _parameter_constraints: ClassVar = {
-        **BoundedClusterer._parameter_constraints,
+        **FairClusterer._parameter_constraints,
+        **BOUND_PARAMETERS,
+        **SEARCH_PARAMETERS,
         "metric": [StrOptions({"euclidean", "manhattan"})],
         "medoids": ["boolean"],
     }
@@ -75,47 +71,50 @@ class FairKMedian(BoundedClusterer):
         metric: str = "euclidean",
         medoids: bool = False,
         delta: float | str | None = "auto",
+        min_impact_ratio: float | None = None,
         min_balance: float | None = None,
         bounds: Mapping[Any, tuple[float, float]] | None = None,
         size_min: int | None = None,
         size_max: int | None = None,
         intersectional: bool = True,
-        n_init: int = 12,
+        init: DataLike = "k-means++",
+        n_init: int | str = "auto",
         max_iter: int = 300,
         tol: float = 1e-4,
         random_state: Seed = None,
         verbose: int = 0,
     ) -> None:
-        super().__init__(
-            n_clusters,
-            delta=delta,
-            min_balance=min_balance,
-            bounds=bounds,
-            size_min=size_min,
-            size_max=size_max,
-            intersectional=intersectional,
-            n_init=n_init,
-            max_iter=max_iter,
-            tol=tol,
-            random_state=random_state,
-            verbose=verbose,
-        )
+        self.n_clusters = n_clusters
         self.metric = metric
         self.medoids = medoids
+        self.delta = delta
+        self.min_impact_ratio = min_impact_ratio
+        self.min_balance = min_balance
+        self.bounds = bounds
+        self.size_min = size_min
+        self.size_max = size_max
+        self.intersectional = intersectional
+        self.init = init
+        self.n_init = n_init
+        self.max_iter = max_iter
+        self.tol = tol
+        self.random_state = random_state
+        self.verbose = verbose
 
-    @property
-    def _objective(self) -> Objective:
-        return GeometricMedians() if self.metric == "euclidean" else CoordinateMedians()
+    def _fit(self, X: Matrix, groups: Groups) -> None:
+        rows = self._rows(X, groups, self.n_clusters)
+        objective, search = OBJECTIVES[self.metric], Search.of(self)
+        request = self._request(groups, self.n_clusters)
+        feasible = require_feasible(request)
 
-    def _finish(self, rows: Rows, descent: PricedDescent, solver: Solver) -> Clustering:
-        result = super()._finish(rows, descent, solver)
-        if not self.medoids:
-            return result
-        least = np.inf
-        for _ in range(self.max_iter):
-            medoids = find_medoids(rows.X, result.labels, result.centers, self.metric)
-            trial, *_ = assign_exactly(rows, rows.X[medoids], descent, solver)
-            if trial.cost >= least * (1 - self.tol):
-                break
-            result, least, self.medoid_indices_ = trial, trial.cost, medoids
-        return result
+        step = priced_step(objective, Bounds(tightened(feasible)))
+        descent = best_of_starts(rows, objective, step, search)
+        descent, solver = make_room(rows, objective, descent, feasible, search)
+        result = finish(rows, objective, descent, solver, search)
+        if self.medoids:
+            result, self.medoid_indices_ = move_to_medoids(
+                rows, objective, result, solver, search
+            )
+
+        self._store_bounded(result, request, self.metric)
+        self._store_iterations(descent.n_iter, result.converged)

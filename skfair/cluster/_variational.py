@@ -1,27 +1,29 @@
 """Clustering with a KL penalty on each cluster's shares."""
 
 from collections.abc import Mapping
+from functools import partial
 from numbers import Integral, Real
 from typing import Any, ClassVar
 
 import numpy as np
 
-from skfair._assignment._bounds import Classes
 from skfair._assignment._costs import Costs
-from skfair._assignment._penalty import PenaltySearch
+from skfair._assignment._parameters import ProtectedSets
+from skfair._assignment._penalty import Penalty
 from skfair._assignment._solve import solve_penalized
-from skfair._centers._alternation import Clustering, PricedDescent, finish
+from skfair._centers._finish import finish
+from skfair._centers._lloyd import priced_step
 from skfair._centers._ncut import Field, minimize_ncut
-from skfair._centers._objectives import GeometricMedians, Means, Objective
+from skfair._centers._objectives import GeometricMedians, Means
 from skfair._centers._sampling import costs_at_mean, total_cost
+from skfair._centers._starts import SEARCH_PARAMETERS, Search, best_of_starts
 from skfair._data._groups import Groups
 from skfair._data._labels import name_some
-from skfair._data._rows import Rows
 from skfair._utils._public import public
 from skfair._utils._random import make_rng
 from skfair._utils._sklearn import Interval, StrOptions
 from skfair._utils._typing import Array, DataLike, Matrix, Seed
-from skfair.cluster._restarts import RestartedClusterer
+from skfair.cluster._base import FairClusterer
 
 # "auto" in units of the one-cluster cost per cluster. A share then strays by about
 # a fortieth of its price over the rows' mean cost, which is seldom above 1.
@@ -34,7 +36,7 @@ _FEWEST_PER_CELL = 5
 
 
 @public("skfair.cluster")
-class VariationalFairClustering(RestartedClusterer):
+class VariationalFairClustering(FairClusterer):
     """Clustering that trades its cost against a fairness penalty (Ziko et al., 2021).
 
     Minimises the energy ``cost + fairness_weight * sum_j KL(target || shares_j)``,
@@ -51,12 +53,13 @@ class VariationalFairClustering(RestartedClusterer):
     fairness_weight : float or "auto", default="auto"
         Ziko's lambda, in the units of the cost. "auto" is 40 times the cost of all rows
         in one cluster over `n_clusters`, and 40 for "ncut", so it is fair at any scale.
+        That is usually stricter than the four-fifths rule, but promises nothing.
     proportions : dict, default=None
         ``{group: share}``, the target in each cluster. None is the data's own shares.
         Other targets cannot be met everywhere, so some clusters stay far from them.
     n_neighbors : int, default=20
         The neighbours of a row, for "ncut".
-    n_init, max_iter, tol, random_state, verbose
+    init, n_init, max_iter, tol, random_state, verbose
         The search, as in :class:`FairKMeans`.
 
     Attributes
@@ -85,7 +88,8 @@ class VariationalFairClustering(RestartedClusterer):
 
     __metadata_request__predict_proba: ClassVar = {"sensitive_features": True}
     _parameter_constraints: ClassVar = {
-        **RestartedClusterer._parameter_constraints,
+        **FairClusterer._parameter_constraints,
+        **SEARCH_PARAMETERS,
         "objective": [StrOptions({"kmeans", "kmedian", "ncut"})],
         "fairness_weight": [
             Interval(Real, 0, None, closed="left"),
@@ -103,7 +107,8 @@ class VariationalFairClustering(RestartedClusterer):
         fairness_weight: float | str = "auto",
         proportions: Mapping[Any, float] | None = None,
         n_neighbors: int = 20,
-        n_init: int = 12,
+        init: DataLike = "k-means++",
+        n_init: int | str = "auto",
         max_iter: int = 300,
         tol: float = 1e-4,
         random_state: Seed = None,
@@ -114,54 +119,49 @@ class VariationalFairClustering(RestartedClusterer):
         self.fairness_weight = fairness_weight
         self.proportions = proportions
         self.n_neighbors = n_neighbors
+        self.init = init
         self.n_init = n_init
         self.max_iter = max_iter
         self.tol = tol
         self.random_state = random_state
         self.verbose = verbose
 
-    @property
-    def _objective(self) -> Objective:
-        return GeometricMedians() if self.objective == "kmedian" else Means()
-
     def _fit(self, X: Matrix, groups: Groups) -> None:
-        rng, target = make_rng(self.random_state), self._target(groups)
-        rows = Rows(X, groups.codes, len(groups), width=self.n_clusters)
-        spread = (
-            total_cost(costs_at_mean(rows, self._objective)) / self.n_clusters or 1.0
-        )
+        rows, search = self._rows(X, groups, self.n_clusters), Search.of(self)
+        objective = GeometricMedians() if self.objective == "kmedian" else Means()
+        spread = total_cost(costs_at_mean(rows, objective)) / self.n_clusters or 1.0
         unit = 1.0 if self.objective == "ncut" else spread
         weight = self.fairness_weight
         weight = _AUTO_WEIGHT * unit if isinstance(weight, str) else float(weight)
-
-        smallest = self._smallest_cluster(len(X), target)
-
-        def search(unit_here: float) -> PenaltySearch:
-            relative = min(weight / unit, _LARGEST_WEIGHT)
-            return PenaltySearch(
-                groups.totals, self.n_clusters, target, relative * unit_here, smallest
-            )
-
-        descent = self._search(
-            rows,
-            lambda centers: PricedDescent(centers, self._objective, search(spread)),
-            rng,
+        relative, target = min(weight / unit, _LARGEST_WEIGHT), self._target(groups)
+        penalty = Penalty(
+            target, relative * spread, self._smallest_cluster(len(X), target)
         )
-        result: Clustering = finish(
-            rows, descent, solve_penalized, self.max_iter, self.tol
+
+        descent = best_of_starts(
+            rows, objective, priced_step(objective, penalty), search
+        )
+        result = finish(
+            rows, objective, descent, partial(solve_penalized, penalty), search
         )
         self._field = None
         if self.objective == "ncut":
             field, result = minimize_ncut(
-                rows, result, search(1.0), self.n_neighbors, self.max_iter, rng
+                rows,
+                result,
+                penalty._replace(weight=relative),
+                self.n_neighbors,
+                self.max_iter,
+                make_rng(self.random_state),
             )
             self._field = field._asdict()
 
-        self._store(result.solution.rule, result.centers.astype(X.dtype), result.labels)
-        self.prices_ = result.solution.class_prices
+        rule = result.solution.rule()
+        self._store(rule, result.centers, result.labels, objective.metric)
+        self.prices_ = rule.prices
         self.fairness_weight_ = weight
         self.inertia_, self.energies_ = result.cost, np.array(result.energies)
-        self.n_iter_ = descent.n_iter
+        self._store_iterations(descent.n_iter, result.converged)
         # For k-means this is twice a column's variance, as in a Gaussian mixture.
         n_values = X.size if self._field is None else len(X) / 2
         self._temperature = 2 * max(result.cost, 1e-6 * unit) / n_values
@@ -173,25 +173,25 @@ class VariationalFairClustering(RestartedClusterer):
         costs, _ = self._new_costs(X, sensitive_features)
         return costs.probabilities(self.prices_, self._temperature)
 
-    def _new_costs(self, X: DataLike, features: DataLike) -> tuple[Costs, Groups]:
-        costs, groups = super()._new_costs(X, features)
-        if self._field is not None:
-            costs = Field(**self._field).costs(costs.rows)
-        return costs, groups
+    def _rule_costs(self, data: Matrix, groups: Groups) -> Costs:
+        costs = self._costs(data, groups)
+        return costs if self._field is None else Field(**self._field).costs(costs.rows)
 
     def _smallest_cluster(self, n_samples: int, target: Array) -> float:
         average = n_samples / self.n_clusters
         # A target unlike the data's own shares tempts every cluster but one to shrink.
         floor = average / (40 if self.proportions is None else 3)
-        return float(max(floor, min(_FEWEST_PER_CELL / target.min(), average / 2)))
+        return float(
+            max(len(target), floor, min(_FEWEST_PER_CELL / target.min(), average / 2))
+        )
 
     def _target(self, groups: Groups) -> Array:
         if self.proportions is None or self.groups_ is None:
             return groups.totals / groups.totals.sum()
-        classes = Classes.of(groups.labels)
+        sets = ProtectedSets.of(groups.labels)
         target = np.zeros(len(groups))
         for key, share in self.proportions.items():
-            target[classes.find(key, "proportions")] = share
+            target[sets.find(key, "proportions")] = share
         if not (target > 0).all() or abs(target.sum() - 1) > 0.02:
             raise ValueError(
                 "proportions must give positive shares that add up to 1, for all of "

@@ -5,6 +5,7 @@ from typing import Any, Self
 
 import numpy as np
 
+from skfair._assignment._constraints import NOISE, Constraints
 from skfair._utils._public import public
 from skfair._utils._typing import Array, DataLike
 from skfair._utils._unwrap import unwrap
@@ -31,7 +32,9 @@ class CompositionDisplay:
     ----------
     counts : GroupCounts
     low, high : ndarray of shape (n_groups,)
-        The bounds on each group's share.
+        The shares that the bounds allow each group.
+    missed : ndarray of shape (n_clusters, n_groups), default=None
+        The cells to cross out. None is those with a share outside that range.
 
     Attributes
     ----------
@@ -39,8 +42,10 @@ class CompositionDisplay:
     figure_ : matplotlib Figure
     """
 
-    def __init__(self, counts: GroupCounts, low: Array, high: Array) -> None:
-        self.counts, self.low, self.high = counts, low, high
+    def __init__(
+        self, counts: GroupCounts, low: Array, high: Array, missed: Array | None = None
+    ) -> None:
+        self.counts, self.low, self.high, self.missed = counts, low, high, missed
 
     @classmethod
     def from_predictions(
@@ -49,18 +54,22 @@ class CompositionDisplay:
         *,
         sensitive_features: DataLike,
         delta: float | str | None = "auto",
+        min_impact_ratio: float | None = None,
         min_balance: float | None = None,
         bounds: Mapping[Any, tuple[float, float]] | None = None,
         ax: Any = None,
     ) -> Self:
         """Plot `labels`, with bounds as in :class:`~skfair.cluster.FairKMeans`."""
         counts = GroupCounts(labels, sensitive_features=sensitive_features)
-        limits = counts._bounds(delta=delta, min_balance=min_balance, bounds=bounds)
-        low, high, n_others = limits.low, limits.high, len(counts.groups) - 1
-        if min_balance:  # the range of shares that this balance allows
-            low = low.clip(min_balance / (min_balance + n_others))
-            high = high.clip(max=1 / (1 + min_balance * n_others))
-        return cls(counts, low, high).plot(ax)
+        constraints = counts._request(
+            delta=delta,
+            min_impact_ratio=min_impact_ratio,
+            min_balance=min_balance,
+            bounds=bounds,
+        ).constraints()
+        own = constraints.loads * (constraints.loads.sum(axis=1, keepdims=True) == 1)
+        missed = constraints.misses(counts.counts.T).T @ own > 0
+        return cls(counts, *_share_ranges(constraints, own), missed).plot(ax)
 
     @classmethod
     def from_estimator(
@@ -76,7 +85,7 @@ class CompositionDisplay:
         model = inner.estimator
         limits = {
             name: getattr(model, name, None)
-            for name in ("delta", "min_balance", "bounds")
+            for name in ("delta", "min_impact_ratio", "min_balance", "bounds")
         }
         limits["min_balance"] = getattr(model, "min_balance_", limits["min_balance"])
         if not getattr(model, "intersectional", True):
@@ -138,8 +147,10 @@ class CompositionDisplay:
             range(-2, 3), labels=["1/4 or less", "1/2", "1", "2", "4 or more"]
         )
         bar.ax.set_ylim(-2, 2)
+        beyond = np.maximum(self.low - table.shares, table.shares - self.high) > NOISE
+        missed = getattr(self, "missed", None)
         ax.plot(
-            *np.nonzero(table._outside(self.low, self.high)),
+            *np.nonzero(beyond if missed is None else beyond | missed),
             "kX",
             markersize=6,
             markeredgecolor="white",
@@ -149,3 +160,26 @@ class CompositionDisplay:
             range(len(skew)), short_names(table.groups.tolist()), **PLAIN_TEXT
         )
         ax.set_title("Cross: outside the bounds.", loc="left", fontsize="medium")
+
+
+def _share_ranges(constraints: Constraints, own: Array) -> tuple[Array, Array]:
+    """The least and the most share of each group, under the bounds on it alone."""
+    low, high = np.zeros(own.shape[1]), np.ones(own.shape[1])
+    for level in range(constraints.n_levels):
+        bounds, groups = np.nonzero(
+            own
+            * (constraints.level == level)[:, None]
+            * (constraints.high > 0)[:, None]
+        )
+        least, most = constraints.low[bounds], constraints.high[bounds]
+        if (
+            level
+        ):  # a group at its least, beside the others at their most; and the reverse
+            rest = np.setdiff1d(np.arange(len(low)), groups)
+            least, most = (
+                least / (least + most.sum() - most) * (1 - high[rest].sum()),
+                most / (most + least.sum() - least) * (1 - low[rest].sum()),
+            )
+        np.maximum.at(low, groups, least)
+        np.minimum.at(high, groups, most)
+    return low, high

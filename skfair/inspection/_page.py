@@ -2,7 +2,7 @@
 
 import math
 import textwrap
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -12,10 +12,7 @@ from skfair.inspection import _wording
 from skfair.inspection._cells import FEWEST_ROWS, NOISE
 from skfair.inspection._rates import TOLERANCE
 from skfair.inspection._style import display_name
-from skfair.inspection._wording import percent, two_places
-
-if TYPE_CHECKING:
-    from skfair.inspection._report import AuditReport
+from skfair.inspection._wording import Report, percent, two_places
 
 _MOST_FINDINGS, _WIDTH = 3, 100
 #: The coloured results of a cell; the other is "within".
@@ -75,7 +72,7 @@ class Page(NamedTuple):
         return "\n\n".join(parts)
 
 
-def lay_out(report: "AuditReport") -> Page:
+def lay_out(report: Report) -> Page:
     """The rule and the verdict, the rates, the remedies, and research measures last."""
     sections = [
         Section(
@@ -92,7 +89,7 @@ def lay_out(report: "AuditReport") -> Page:
     return Page(_sizes(report), rule, report.status, report.verdict, sections)
 
 
-def _sizes(report: "AuditReport") -> str:
+def _sizes(report: Report) -> str:
     n_rows = report.groups["rows"].sum()
     n_noise = n_rows - report.clusters["rows"].sum()
     noise = f" ({n_noise:,} of them noise)" if n_noise else ""
@@ -146,7 +143,7 @@ def _mark(cell: dict[Any, Any]) -> str:
     return "unclear" if cell["out of bounds"] else "within"
 
 
-def _who_was_moved(report: "AuditReport") -> Section:
+def _who_was_moved(report: Report) -> Section:
     rows = report.groups["rows"]
     counts = pd.DataFrame({"rows": rows, "moved": report.groups["moved"] * rows})
     names, tables = _wording.column_names(report.columns), []
@@ -171,7 +168,7 @@ def _moves(name: str, counts: pd.DataFrame) -> pd.DataFrame:
     return pd.DataFrame(rows, columns=[name, "rows moved", "out of", "share moved"])
 
 
-def _method(report: "AuditReport") -> Section:
+def _method(report: Report) -> Section:
     p_value = report.overall_p_value
     notes = [
         "Each cell is tested against its bound, and all clusters are tested together "
@@ -192,7 +189,7 @@ def _method(report: "AuditReport") -> Section:
     return Section("Method", notes, [])
 
 
-def _research(report: "AuditReport") -> Section:
+def _research(report: Report) -> Section:
     note = (
         "These do not decide the result. They count every cell, however small, so one "
         "empty cell can make them 0 or undefined."
@@ -202,7 +199,7 @@ def _research(report: "AuditReport") -> Section:
     return Section("Research measures", [note], tables)
 
 
-def _figures(report: "AuditReport", meanings: dict[str, str]) -> pd.DataFrame:
+def _figures(report: Report, meanings: dict[str, str]) -> pd.DataFrame:
     rows = [
         [name, _format(name, report.summary[name]), meaning]
         for name, meaning in meanings.items()

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Any
+from typing import Any, TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -10,8 +10,8 @@ import pandas as pd
 from skfair.inspection._cells import NOISE
 from skfair.inspection._style import display_name
 
-if TYPE_CHECKING:
-    from skfair.inspection._report import AuditReport
+#: An `AuditReport`, whose module imports this one.
+Report: TypeAlias = Any
 
 
 def rule(delta: float | str) -> str:
@@ -32,7 +32,7 @@ def rule(delta: float | str) -> str:
     )
 
 
-def verdict(report: "AuditReport") -> str:
+def verdict(report: Report) -> str:
     """The reason for the report's status."""
     name = (
         "the four-fifths rule" if report.delta == "auto" else f"delta={report.delta:g}"
@@ -79,7 +79,7 @@ def findings(cells: pd.DataFrame, delta: float | str) -> list[str]:
     ]
 
 
-def titled_tables(report: "AuditReport") -> list[tuple[str, pd.DataFrame]]:
+def titled_tables(report: Report) -> list[tuple[str, pd.DataFrame]]:
     """Each column's cells, and then those of the intersections."""
     names = column_names(report.columns)
     tables = [*report.by_column.values(), report.cells]

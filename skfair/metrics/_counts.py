@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from scipy.special import entr, rel_entr
 
-from skfair._assignment._bounds import BOUND_PARAMETERS, NOISE, Bounds, Classes
+from skfair._assignment._parameters import BOUND_PARAMETERS, ProtectedSets, Request
 from skfair._utils._public import public
 from skfair._utils._sklearn import validate_params
 from skfair._utils._typing import Array, DataLike
@@ -87,28 +87,26 @@ class GroupCounts:
 
     def violation(self, **bounds: Any) -> Array:
         """The most rows by which a bound is missed; see :func:`max_violation`."""
-        return self._bounds(**bounds).violations(self.counts.T)
-
-    def _outside(self, low: Array, high: Array) -> Array:
-        """Which cells have a share that is not from `low` to `high`."""
-        sizes = self.counts.sum(axis=1, keepdims=True)
-        return np.maximum(low * sizes - self.counts, self.counts - high * sizes) > NOISE
+        return self._request(**bounds).constraints().misses(self.counts.T).max(axis=0)
 
     @validate_params(BOUND_PARAMETERS, prefer_skip_nested_validation=True)
-    def _bounds(
+    def _request(
         self,
         *,
         delta: float | str | None = "auto",
+        min_impact_ratio: float | None = None,
         min_balance: float | None = None,
         bounds: Mapping[Any, tuple[float, float]] | None = None,
         size_min: int | None = None,
         size_max: int | None = None,
         intersectional: bool = True,
-    ) -> Bounds:
-        return Bounds.resolve(
-            Classes.of(self.groups, self._columns, intersectional),
+    ) -> Request:
+        return Request(
+            ProtectedSets.of(self.groups, self._columns, intersectional),
             self.totals,
+            len(self.clusters),
             delta=delta,
+            min_impact_ratio=min_impact_ratio,
             min_balance=min_balance,
             bounds=bounds,
             size_min=size_min,
@@ -230,8 +228,9 @@ def max_violation(
     labels, sensitive_features
         As in :func:`balance_score`.
     **bounds
-        `delta`, `min_balance`, `bounds`, `size_min`, `size_max` and `intersectional`,
-        as in :class:`~skfair.cluster.FairKMeans`. Any other name is refused.
+        `delta`, `min_impact_ratio`, `min_balance`, `bounds`, `size_min`, `size_max` and
+        `intersectional`, as in :class:`~skfair.cluster.FairKMeans`. With none, the
+        four-fifths rule, whose miss is the most by which a count must change.
 
     Examples
     --------

@@ -13,7 +13,7 @@ from sklearn.metrics import roc_auc_score
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import MaxAbsScaler
 
-from skfair._data._fingerprint import fingerprints
+from skfair._data._duplicates import row_keys
 from skfair._data._groups import read_groups
 from skfair._data._memory import read_points
 from skfair._data._rows import rows_by_code
@@ -173,7 +173,7 @@ def held_out_auc(
 
 def _deal_folds(X: Matrix, groups: Array, rng: np.random.Generator) -> Array:
     """Deal blocks of identical rows to the folds in turn, group by group."""
-    keys = fingerprints(X, np.zeros_like(groups))
+    keys = row_keys(X, np.zeros_like(groups))
     _, blocks, sizes = np.unique(keys, return_inverse=True, return_counts=True)
     common = (sizes > max(_COMMON * len(keys), 1))[blocks]
     blocks[common] = len(sizes) + np.arange(common.sum())

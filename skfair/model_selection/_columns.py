@@ -10,7 +10,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from skfair._data._labels import name_some
 from skfair._utils._public import public
-from skfair._utils._typing import Array, DataLike
+from skfair._utils._typing import Array, DataLike, Seed
 from skfair._utils._unwrap import fit_with_groups, last_estimator, unwrap
 
 
@@ -70,10 +70,13 @@ class GroupsFromColumns(MetaEstimatorMixin, ClusterMixin, BaseEstimator):
         return last_estimator(self.estimator_).labels_
 
     @available_if(_last_step_has("predict"))
-    def predict(self, X: DataLike) -> Array:
-        """Label the rows of a data frame that has the groups' columns."""
+    def predict(self, X: DataLike, *, random_state: Seed = None) -> Array:
+        """Label the rows of a data frame that has the groups' columns.
+
+        `random_state` seeds the draw for rows that tie, if the estimator makes one.
+        """
         check_is_fitted(self)
-        return unwrap(self, X, None).call("predict")
+        return unwrap(self, X, None).call("predict", random_state)
 
     @available_if(_last_step_has("predict_proba"))
     def predict_proba(self, X: DataLike) -> Array:
@@ -82,10 +85,10 @@ class GroupsFromColumns(MetaEstimatorMixin, ClusterMixin, BaseEstimator):
         return unwrap(self, X, None).call("predict_proba")
 
     @available_if(_last_step_has("assign"))
-    def assign(self, X: DataLike) -> Array:
+    def assign(self, X: DataLike, *, random_state: Seed = None) -> Array:
         """Label a batch so that the batch itself meets the bounds."""
         check_is_fitted(self)
-        return unwrap(self, X, None).call("assign")
+        return unwrap(self, X, None).call("assign", random_state)
 
     @available_if(_last_step_has("transform"))
     def transform(self, X: DataLike) -> Array:

@@ -10,12 +10,17 @@ from sklearn.base import clone
 from skfair._utils._public import public
 from skfair._utils._typing import Array, DataLike
 from skfair._utils._unwrap import fit_with_groups, last_estimator, unwrap
-from skfair.cluster._restarts import RestartedClusterer, WarmStart
+from skfair.cluster._base import FairClusterer
 from skfair.metrics import balance_score
 from skfair.metrics._geometry import kmeans_cost
 
 #: The direction in which each parameter asks for less fairness.
-_LOOSENING = {"delta": 1, "min_balance": -1, "fairness_weight": -1}
+_LOOSENING = {
+    "delta": 1,
+    "min_impact_ratio": -1,
+    "min_balance": -1,
+    "fairness_weight": -1,
+}
 _WORTH_TRYING = 0.01
 
 
@@ -83,9 +88,10 @@ def tradeoff_curve(
 ) -> TradeoffCurve:
     """Fit `estimator` for each value of a parameter; measure its cost and fairness.
 
-    For `delta`, `min_balance` and `fairness_weight`, a centre-based estimator is fitted
-    in full at the strictest value, and goes on from those centres to each looser one.
-    It then goes back from the plain clustering's centres, while that is better.
+    For `delta`, `min_impact_ratio`, `min_balance` and `fairness_weight`, a centre-based
+    estimator is fitted in full at the strictest value, and goes on from those centres,
+    as its `init`, to each looser one. It then goes back from the plain clustering's
+    centres, while that is better.
 
     Parameters
     ----------
@@ -121,12 +127,15 @@ def tradeoff_curve(
     if not values:
         raise ValueError("param_range is empty.")
 
-    def fit(value: Any, start: WarmStart | None = None) -> Any:
+    def fit(value: Any, start: Array | None = None) -> Any:
         model = clone(estimator).set_params(**{param_name: value})
-        last = last_estimator(model)
-        last._warm_start = start
+        if start is None:
+            return fit_with_groups(model, X, None, sensitive_features)
+        template = last_estimator(model)
+        init, template.init = template.init, start
         fit_with_groups(model, X, None, sensitive_features)
-        del last._warm_start
+        # A later fit, to other rows, must not start from these centres.
+        template.init = last_estimator(model).init = init
         return model
 
     path = _from_strictest(estimator, param_name, values)
@@ -139,7 +148,7 @@ def tradeoff_curve(
     if path and costs[path[-1]] > (1 + _WORTH_TRYING) * plain.inertia_:
         best = plain
         for position in reversed(path):
-            trial = fit(values[position], WarmStart.of(best))
+            trial = fit(values[position], best.cluster_centers_)
             best = last_estimator(trial)
             if _energy(best) >= _energy(last_estimator(fitted[position])):
                 break
@@ -161,7 +170,9 @@ def _from_strictest(estimator: Any, param_name: str, values: list[Any]) -> list[
     """The order in which to go through `values` warm; empty if there is none."""
     sign = _LOOSENING.get(param_name.rpartition("__")[2])
     is_numeric = all(isinstance(value, int | float) for value in values)
-    goes_on = isinstance(last_estimator(estimator), RestartedClusterer)
+    goes_on = isinstance(last := last_estimator(estimator), FairClusterer) and hasattr(
+        last, "init"
+    )
     if not (sign and is_numeric and goes_on):
         return []
     return sorted(range(len(values)), key=lambda position: sign * values[position])
@@ -170,14 +181,14 @@ def _from_strictest(estimator: Any, param_name: str, values: list[Any]) -> list[
 def _follow(fit: Callable[..., Any], values: list[Any], path: list[int]) -> list[Any]:
     """Fit along `path`, starting each fit where the last two point."""
     fitted: dict[int, Any] = {}
-    trail: list[tuple[float, WarmStart]] = []
+    trail: list[tuple[float, Array]] = []
     for position in path:
         value, start = values[position], trail[-1][1] if trail else None
         if len(trail) > 1 and trail[-1][0] != trail[-2][0]:
             (first, before), (second, now) = trail[-2:]
-            start = now.ahead(before, min((value - second) / (second - first), 2))
+            start = now + (now - before) * min((value - second) / (second - first), 2)
         fitted[position] = fit(value, start)
-        trail.append((value, WarmStart.of(last_estimator(fitted[position]))))
+        trail.append((value, last_estimator(fitted[position]).cluster_centers_))
     return [fitted[position] for position in range(len(values))]
 
 

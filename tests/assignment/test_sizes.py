@@ -4,8 +4,8 @@ from functools import cache
 import numpy as np
 import pytest
 
-from skfair._assignment._bounds import Bounds, Classes
-from skfair._assignment._sizes import solve_sizes
+from skfair._assignment._parameters import ProtectedSets, Request
+from skfair._assignment._tables import solve_table
 from skfair.cluster import FairKMeans
 from tests.oracles import violation
 
@@ -30,9 +30,8 @@ def test_room_is_found_exactly_when_brute_force_finds_it(seed):
             return left in fair
         return any(min(rest) >= 0 and splits(rest, k - 1) for rest in rests)
 
-    classes = Classes.of(np.arange(len(totals)))
-    bounds = Bounds.resolve(classes, totals, delta=delta, size_min=1)
-    counts = solve_sizes(bounds, np.zeros(len(totals)), k)
+    sets = ProtectedSets.of(np.arange(len(totals)))
+    counts = solve_table(Request(sets, totals, k, delta, size_min=1).constraints(), 0)
     assert (counts is not None) == splits(tuple(totals.tolist()), k)
     if counts is not None:
         assert counts.shape[1] == k

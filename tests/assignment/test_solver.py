@@ -32,6 +32,7 @@ def make_problem(kind, rng):
     elif kind != "rare":
         share = totals[0] / n
         options += [
+            {"min_impact_ratio": 0.8},
             {"min_balance": 0.8 * totals.min() / totals.max()},
             {"delta": 0.3, "bounds": {0: (0.9 * share, 1.1 * share)}},
             {"delta": 0.2, "size_min": int(0.7 * n / k), "size_max": int(1.3 * n / k)},

@@ -14,6 +14,20 @@ from skfair.metrics import balance_score
 from tests.oracles import violation
 
 
+def assert_repeats_labels(model, X, groups):
+    """predict gives labels_, but for the order in which tied rows are dealt."""
+    labels = model.predict(X, sensitive_features=groups)
+    assert_array_equal(
+        *(np.bincount(one * 3 + groups) for one in (labels, model.labels_))
+    )
+    priced = (
+        model.transform(X) ** (1 + isinstance(model, FairKMeans))
+        + model.prices_[groups]
+    )
+    rows = np.arange(len(labels))
+    assert_allclose(priced[rows, labels], priced[rows, model.labels_], rtol=1e-3)
+
+
 @pytest.mark.parametrize("kind", [FairKMeans, FairKMedian])
 @pytest.mark.parametrize("seed", range(10))
 def test_promise_on_heavy_tails(kind, seed):
@@ -30,7 +44,7 @@ def test_promise_on_heavy_tails(kind, seed):
     assert len(set(model.labels_)) == k
     assert model.max_violation_ == 0
     assert violation(model.labels_, groups, k, **settings) < 1e-6
-    assert_array_equal(model.predict(X, sensitive_features=groups), model.labels_)
+    assert_repeats_labels(model, X, groups)
     power = 2 if kind is FairKMeans else 1
     paid = cdist(X, model.cluster_centers_)[np.arange(n), model.labels_] ** power
     assert model.inertia_ == pytest.approx(paid.sum())
@@ -66,8 +80,12 @@ def test_identical_rows_split_in_the_fitted_proportions():
     )
     tripled = model.predict(X.repeat(3, axis=0), sensitive_features=groups.repeat(3))
     assert_array_equal(np.bincount(tripled), 3 * np.bincount(model.labels_))
-    majority = np.bincount(model.labels_[:40]).argmax()
-    assert model.predict([[0.0]], sensitive_features=[0]) == majority
+    seed = np.random.RandomState(0)
+    lone = [
+        model.predict([[0.0]], sensitive_features=[0], random_state=seed)[0]
+        for _ in range(1000)
+    ]
+    assert np.mean(lone) == pytest.approx(model.labels_[:40].mean(), abs=0.05)
 
 
 def test_overlapping_columns_price_a_new_combination(blobs):
@@ -89,8 +107,8 @@ def test_sparse_rows_are_never_dense():
     X = sparse.random_array((20_000, 200_000), density=2e-5, rng=0, format="csr")
     groups = np.arange(20_000) % 2
     model = FairKMeans(3, n_init=2, random_state=0).fit(X, sensitive_features=groups)
-    assert violation(model.labels_, groups, 3, delta=0.2) < 1e-6
-    assert_array_equal(model.predict(X, sensitive_features=groups), model.labels_)
+    assert violation(model.labels_, groups, 3, min_impact_ratio=0.8) < 1e-6
+    assert_repeats_labels(model, X, groups)
 
 
 def test_sparse_and_dense_rows_agree(blobs):
@@ -109,8 +127,8 @@ def test_sparse_and_dense_rows_agree(blobs):
     [
         ("Adult", FairKMeans(10, min_balance=0.4894), 59_100),
         ("Adult L2", FairKMeans(10, min_balance=0.4894), 10_260),
-        ("Bank", FairKMeans(10), 67_100),
-        ("Adult", FairKMedian(10), 37_500),
+        ("Bank", FairKMeans(10, delta=0.2), 67_100),
+        ("Adult", FairKMedian(10, delta=0.2), 37_500),
     ],
 )
 def test_cost_on_real_data(real_data, data, model, most):

@@ -87,11 +87,13 @@ def test_frames_with_duplicates_and_an_empty_partition(on_cluster, data, tmp_pat
     model = FairKMeans(4, delta=0.05, random_state=0).fit(
         rows, sensitive_features=sites
     )
-    labels = model.predict(rows, sensitive_features=sites)
+    labels = model.predict(rows, sensitive_features=sites, random_state=0)
     assert violation(labels.compute(), groups, 4, delta=0.05) < 1e-6
     assert_array_equal(
         labels.compute(),
-        model.predict(frame[list("xyz")], sensitive_features=frame["site"]),
+        model.predict(
+            frame[list("xyz")], sensitive_features=frame["site"], random_state=0
+        ),
     )
     assert metrics.proportional_balance_score(labels, sensitive_features=sites) >= 0.95
     assert np.isfinite(

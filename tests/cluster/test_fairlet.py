@@ -5,7 +5,8 @@ import pytest
 from numpy.testing import assert_array_equal
 from scipy.spatial.distance import cdist
 
-from skfair.cluster import FairletClustering, _fairlet_tree
+from skfair._fairlets import _tree
+from skfair.cluster import FairletClustering
 from skfair.datasets import make_fair_blobs
 from skfair.exceptions import InfeasibleConstraintsError
 from skfair.metrics import balance_score
@@ -113,24 +114,24 @@ def test_the_tree_is_shallow_where_its_cuts_part_the_groups(monkeypatch):
     X, _, groups = make_fair_blobs(
         20_000, n_clusters=2, groups=[1.82, 1], random_state=3
     )
-    sizes, project = [], _fairlet_tree._project
+    sizes, project = [], _tree._project
 
     def record(X, order, starts, counts, *rest):
         sizes.append(counts.sum())
         return project(X, order, starts, counts, *rest)
 
-    monkeypatch.setattr(_fairlet_tree, "_project", record)
-    monkeypatch.setattr(_fairlet_tree, "_grow", _fairlet_tree._grow.py_func)
-    _fairlet_tree.tree_fairlets(X, groups, 0.44)
+    monkeypatch.setattr(_tree, "_project", record)
+    monkeypatch.setattr(_tree, "_grow", _tree._grow.py_func)
+    _tree.tree_fairlets(X, groups, 0.44)
     assert sum(sizes) < 80 * len(X)
 
 
 @pytest.mark.parametrize("balance", [0.5, 501 / 1000])
 def test_pieces_of_large_data_give_balanced_fairlets(balance, monkeypatch):
-    monkeypatch.setattr(_fairlet_tree, "_PIECE_ROWS", 20)
+    monkeypatch.setattr(_tree, "_PIECE_ROWS", 20)
     groups = np.repeat([0, 1], [1000, 501])
     X = np.random.default_rng(0).normal(groups[:, None], size=(len(groups), 2))
-    fairlets = _fairlet_tree.tree_fairlets(X, groups, balance)
+    fairlets = _tree.tree_fairlets(X, groups, balance)
     assert np.bincount(fairlets).min() > 0
     assert balance_score(fairlets, sensitive_features=groups) >= balance
     # 501 to 1,000 is in its lowest terms, so no part of the rows has that balance.

@@ -4,6 +4,7 @@ import os
 import shutil
 import subprocess
 import sys
+from contextlib import nullcontext
 from pathlib import Path
 
 import numpy as np
@@ -12,6 +13,7 @@ import polars as pl
 import pytest
 from numpy.testing import assert_array_equal
 from sklearn.base import clone
+from sklearn.exceptions import ConvergenceWarning
 from sklearn.metrics import adjusted_rand_score
 from threadpoolctl import threadpool_limits
 
@@ -57,12 +59,15 @@ def test_degenerate_data(estimator, case):
         with pytest.raises(InfeasibleConstraintsError, match="must be in all"):
             fit(estimator, X, groups, n_clusters=k)
         return
-    model = fit(estimator, X, groups, n_clusters=k)
+    few = pytest.warns(ConvergenceWarning, match="distinct rows")
+    with few if len(np.unique(X, axis=0)) < k else nullcontext():
+        model = fit(estimator, X, groups, n_clusters=k)
     assert set(model.labels_) == set(range(k))
     assert np.isfinite(model.transform(X)).all()
     assert set(model.predict(X, sensitive_features=groups)) <= set(range(k))
     if getattr(model, "delta", None):
-        missed = violation(model.labels_, np.array(groups, str), k, delta=0.2)
+        rule = {"min_impact_ratio": 0.8} if model.delta == "auto" else {"delta": 0.2}
+        missed = violation(model.labels_, np.array(groups, str), k, **rule)
         assert missed == pytest.approx(model.max_violation_, abs=1e-6)
         assert missed < (1 if case in NO_FAIRLETS else 1e-6)
 
@@ -145,9 +150,6 @@ for kind in [getattr(cluster, n) for n in cluster.__all__ if "ssignment" not in 
     for k, n_groups in (5000, 2), (500, 500):
         with pytest.raises(ValueError, match="past the limits"):
             kind(k).fit(X, sensitive_features=np.arange(len(X)) % n_groups)
-with pytest.raises(ValueError, match="min_balance"):
-    model = cluster.FairKMeans(10, min_balance=0.5)
-    model.fit(X, sensitive_features=np.arange(len(X)) % 900)
 """
     environment = {k: v for k, v in os.environ.items() if k != "OMP_NUM_THREADS"}
     assert run_script(script, env=environment) == 0

@@ -1,16 +1,14 @@
-"""64-bit fingerprints that tell which rows are identical.
-
-Fitted models store them, so the function must never change.
-"""
+"""Tell which rows are identical, within one call. Keys are never stored in a model."""
 
 import numpy as np
 from scipy import sparse
 
+from skfair._data._rows import Rows
 from skfair._utils._parallel import kernel
 from skfair._utils._typing import Array, Matrix
 
 
-def fingerprints(X: Matrix, groups: Array) -> Array:
+def row_keys(X: Matrix, groups: Array) -> Array:
     """Hash each row with its group; a dense row and its sparse form agree."""
     keys = groups.astype(np.uint64)
     if sparse.issparse(X):
@@ -20,8 +18,30 @@ def fingerprints(X: Matrix, groups: Array) -> Array:
     return keys
 
 
+def count_distinct(rows: Rows, enough: int) -> int:
+    """The number of distinct rows, if it is less than `enough`."""
+
+    def keys_of(X: Matrix) -> Array:
+        return np.unique(row_keys(X, np.zeros(X.shape[0], int)))[:enough]
+
+    if len(keys_of(rows.take(np.arange(min(len(rows), 4 * enough))).X)) == enough:
+        return enough
+    return len(
+        rows.reduce(
+            lambda chunk: keys_of(chunk.X), lambda a, b: np.union1d(a, b)[:enough]
+        )
+    )
+
+
+def merge_keys(keys: Array, weights: Array) -> tuple[Array, Array]:
+    """Return where each key first stands, in order, and its total weight."""
+    _, first, inverse = np.unique(keys, return_index=True, return_inverse=True)
+    order = np.argsort(first)
+    return first[order], np.bincount(inverse, weights)[order]
+
+
 def find_keys(known: Array, keys: Array) -> Array:
-    """Return where each key first stands in the sorted `known`, or -1."""
+    """Return where each key stands in the sorted `known`, or -1."""
     if not len(known):
         return np.full(len(keys), -1)
     places = np.searchsorted(known, keys).clip(max=len(known) - 1)

@@ -1,0 +1,115 @@
+"""The last steps of a fit, in which whole rows are assigned exactly."""
+
+from collections.abc import Callable
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+
+from skfair._assignment._bounds import Bounds
+from skfair._assignment._costs import Costs
+from skfair._assignment._dual import NewtonState
+from skfair._assignment._feasibility import Feasible, tightened
+from skfair._assignment._rounding import distant_rounding
+from skfair._assignment._solve import Solution, solve
+from skfair._centers._lloyd import priced_step
+from skfair._centers._objectives import Objective, find_medoids
+from skfair._centers._starts import SURE_STEPS, Descent, Search, descend
+from skfair._data._rows import Rows
+from skfair._utils._typing import Array
+
+# A round that takes as long as the whole search must promise this many times `tol`.
+_DEAR_ROUND = 30
+
+#: The exact assignment for some costs, from a warm state if there is one.
+Solver = Callable[[Costs, NewtonState | None], Solution]
+
+
+class Clustering(NamedTuple):
+    """Centres, the exact assignment to them, and its cost without and with penalty."""
+
+    centers: Array
+    solution: Solution
+    labels: Array
+    cost: float
+    energies: tuple[float, ...]  # of this round and the earlier ones
+    converged: bool = True
+
+
+def make_room(
+    rows: Rows,
+    objective: Objective,
+    descent: Descent,
+    feasible: Feasible,
+    search: Search,
+) -> tuple[Descent, Solver]:
+    """Return a descent whose sizes whole rows can have, and the solver that rounds it.
+
+    Small groups can allow so few sizes that rounding would move many rows. The centres
+    then descend again, at the nearest sizes that were found.
+    """
+    relaxation = tightened(feasible)
+    counts = distant_rounding(feasible, descent.state.counts)
+    if counts is not None:
+        relaxation = relaxation.with_sizes(counts.sum(axis=0))
+        feasible = feasible._replace(counts=counts)
+        step = priced_step(objective, Bounds(relaxation))
+        descent = descend(
+            rows, step, search.max_iter, search.tol, descent._replace(credit=SURE_STEPS)
+        )
+    return descent, partial(solve, relaxation, feasible)
+
+
+def finish(
+    rows: Rows, objective: Objective, descent: Descent, solver: Solver, search: Search
+) -> Clustering:
+    """Alternate with exact assignments for as long as moving the centres pays."""
+    best, gain, centers = assign_exactly(
+        rows, objective, descent.centers, solver, descent.state.newton
+    )
+    for _ in range(search.max_iter):
+        if gain <= search.tol * best.cost * (
+            _DEAR_ROUND if best.solution.was_hard else 1
+        ):
+            return best
+        state = descent.state.newton._replace(dual=best.solution.dual)
+        trial, gain, centers = assign_exactly(rows, objective, centers, solver, state)
+        if trial.energies[-1] >= best.energies[-1]:
+            return best
+        best = trial._replace(energies=best.energies + trial.energies)
+    return best._replace(converged=False)
+
+
+def move_to_medoids(
+    rows: Rows, objective: Objective, result: Clustering, solver: Solver, search: Search
+) -> tuple[Clustering, Array]:
+    """Alternate between exact assignments and medoids; also return their rows."""
+    least = np.inf
+    for _ in range(search.max_iter):
+        found = find_medoids(rows.X, result.labels, result.centers, objective.metric)
+        trial, *_ = assign_exactly(rows, objective, rows.X[found], solver, None)
+        if trial.cost >= least * (1 - search.tol):
+            break
+        result, least, medoids = trial, trial.cost, found
+    return result, medoids
+
+
+def assign_exactly(
+    rows: Rows,
+    objective: Objective,
+    centers: Array,
+    solver: Solver,
+    state: NewtonState | None,
+) -> tuple[Clustering, float, Array]:
+    """Assign whole rows to `centers`; also return a gain, and centres for it."""
+    # Rounded as they will be stored, so that predict repeats these labels.
+    stored = centers.astype(rows.X.dtype)
+    centers = stored.astype(np.float64)
+    costs = objective.costs(rows, centers)
+    solution = solver(costs, state)
+    labels = solution.labels(costs)
+    labelled = rows.regroup(labels, len(centers))
+    cost, better = objective.refit(labelled, centers)
+    least, better = objective.refit(labelled, better)
+    energies = (cost + solution.penalty,)
+    return Clustering(stored, solution, labels, cost, energies), cost - least, better
