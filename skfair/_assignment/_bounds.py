@@ -22,6 +22,9 @@ from skfair._utils._typing import Array
 # more. A guess is fitted exactly, since it can be far larger than the temperature.
 _PRECISION, _GUESS_PRECISION = 1e-2, 1e-8
 _MOST_SWEEPS = 100
+# A change of price that all clusters share moves no row, so this much of it is
+# undamped.
+_UNDAMPED = 0.999
 
 
 class Bounds(NamedTuple):
@@ -31,22 +34,25 @@ class Bounds(NamedTuple):
 
     def adopt(self, prices: Array) -> Dual:
         limits = self.constraints.flat
-        zero = Dual(np.zeros_like(prices), np.zeros(limits.floor.shape))
+        dual = Dual(np.zeros_like(prices), np.zeros(limits.floor.shape))
         if not prices.any():
-            return zero
+            return dual
         # A least-squares fit is the Newton step of uncoupled clusters with no limits.
         cone = limits._replace(
             floor=np.where(np.isinf(limits.floor), limits.floor, 0),
             ceiling=np.where(np.isinf(limits.ceiling), limits.ceiling, 0),
         )
-        weights = self.constraints.totals[:, None].clip(1) + zero.prices
+        weights = self.constraints.totals[:, None].clip(1) + dual.prices
         flat = np.zeros((*prices.shape, prices.shape[1]))
-        return _newton_step(
-            cone, zero, Model(weights * prices, flat, weights), _GUESS_PRECISION
-        )[0]
+        model = Model(weights * prices, flat, weights)
+        _ascend(cone, model, *dual, _GUESS_PRECISION, 0.0)
+        return dual
 
     def maximize(self, dual: Dual, model: Model) -> tuple[Dual, Array]:
-        return _newton_step(self.constraints.flat, dual, model)
+        moved = Dual(dual.prices.copy(), dual.variables.copy())
+        return moved, _ascend(
+            self.constraints.flat, model, *moved, _PRECISION, _UNDAMPED
+        )
 
     def conjugate(self, dual: Dual) -> float:
         return self.constraints.support(dual.variables)
@@ -59,14 +65,6 @@ class Bounds(NamedTuple):
         return Dual(result.prices, result.multipliers), result.placed
 
 
-def _newton_step(
-    bounds: FlatBounds, dual: Dual, model: Model, precision: float = _PRECISION
-) -> tuple[Dual, Array]:
-    prices, multipliers = dual.prices.copy(), dual.variables.copy()
-    expected = _ascend(bounds, model, prices, multipliers, precision)
-    return Dual(prices, multipliers), expected
-
-
 @kernel
 def _ascend(
     bounds: FlatBounds,
@@ -74,6 +72,7 @@ def _ascend(
     prices: Array,
     multipliers: Array,
     precision: float,
+    undamped: float,
 ) -> Array:
     """Move `prices` and `multipliers` to the model's optimum; return its counts."""
     curvature, damping = model.curvature, model.damping
@@ -89,20 +88,24 @@ def _ascend(
 
     own, stiffness = np.empty(n_groups), np.empty(n_groups)
     moved, scratch = np.empty(n_groups), np.empty((2, len(multipliers)))
+    drift, shared = np.zeros(n_groups), undamped * damping[0] / damping[0].sum()
     first = 0.0
     for sweep in range(_MOST_SWEEPS):
         progress = 0.0
         for j in range(n_clusters):
             for g in range(n_groups):
-                own[g], moved[g] = counts[g, j], 0.0
-                stiffness[g] = curvature[g, j, j] + damping[g, j]
+                own[g], moved[g] = counts[g, j] + damping[g, j] * drift[g], 0.0
+                stiffness[g] = curvature[g, j, j] + damping[g, j] * (1 - shared[j])
             for level in range(1, len(bounds.level_starts) - 1):
                 _meet_ratio(
                     bounds, level, j, own, stiffness, multipliers, moved, scratch
                 )
             _meet_shares(bounds, j, own, stiffness, multipliers, moved)
             for g in range(n_groups):
-                expected[g, j] = counts[g, j] - stiffness[g] * moved[g]
+                expected[g, j] = (
+                    counts[g, j] + damping[g, j] * drift[g] - stiffness[g] * moved[g]
+                )
+                drift[g] += shared[j] * moved[g]
                 if moved[g] == 0:
                     continue
                 progress += stiffness[g] * abs(moved[g])

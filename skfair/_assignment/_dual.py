@@ -180,6 +180,7 @@ def newton(
         gain = trial.value - current.value - coupling.charge(dual, proposal)
         improved = gain >= -1e-14 * abs(current.value)
         change = proposal.prices - dual.prices
+        change -= (change @ model.damping[0] / model.damping[0].sum())[:, None]
         damping = damping * _damping_factors(model, change, trial.counts, improved)
         if improved:
             dual, current = proposal, trial

@@ -16,6 +16,7 @@ from skfair._assignment._dual import (
 )
 from skfair._assignment._interior import is_practical
 from skfair._centers._objectives import Objective
+from skfair._centers._sampling import group_means
 from skfair._centers._starts import Descent, Step
 from skfair._data._distances import distances
 from skfair._data._rows import Chunk, Rows
@@ -26,7 +27,7 @@ from skfair._utils._typing import Array
 # share of each cluster's rows, and on the sure path, of the rows' leads.
 _NEWTON_TOLERANCE, _SURE_TOLERANCE = 0.02, 0.1
 # From warm, Newton steps converge within these passes where they converge soon at all.
-_MOST_PASSES = 6
+_MOST_PASSES = 8
 
 
 class Carried(NamedTuple):
@@ -35,6 +36,7 @@ class Carried(NamedTuple):
     newton: NewtonState
     counts: Array  # fractional, and only near the bounds
     sample: Rows  # for the sure path
+    group_means: Array
 
 
 def priced_step(objective: Objective, coupling: Coupling) -> Step:
@@ -53,8 +55,9 @@ def _step(
     if descent.state is None:
         few = costs.sample()
         state, sample = cold_start(few, coupling), few.rows
+        means = group_means(sample)
     else:
-        state, _, sample = descent.state
+        state, _, sample, means = descent.state
     result = newton(
         costs,
         coupling,
@@ -66,10 +69,16 @@ def _step(
     state, last_pass, stays = result.state, result.last_pass, result.far_off
     counts, summary = last_pass.counts, last_pass.summary
 
-    if result.is_usable or not is_practical(*counts.shape):
-        cost = last_pass.hard_value - coupling.conjugate(state.dual)
-        # Where most rows tie, their leads fall with the temperature, so it falls
-        # slowly.
+    # The dual is a lower bound, and would flatter a start whose prices are far off.
+    has_no_sure_path = not is_practical(*counts.shape)
+    stalled = bool(stays.any()) and not has_no_sure_path
+    if result.is_usable or has_no_sure_path:
+        cost = (
+            descent.cost
+            if stalled
+            else last_pass.hard_value - coupling.conjugate(state.dual)
+        )
+        # Where most rows tie, their leads fall with the temperature, so slow its fall.
         suited = suited_temperatures(last_pass, len(rows), state.temperatures)
         state = NewtonState(
             result.best_dual, np.maximum(suited, state.temperatures / 4), state.damping
@@ -81,18 +90,27 @@ def _step(
             np.zeros_like(stays),
         )
         dual, placed = coupling.solve_surely(few, _SURE_TOLERANCE)
-        state = start_at(few, coupling, [dual])
+        state, stalled = start_at(few, coupling, [dual]), False
         cost, counts, *rest = few.total(
             partial(_sum_placed, objective, placed, len(counts))
         )
         summary = tuple(rest)
     else:
-        return descent._replace(state=Carried(state, counts, sample), stalled=True)
+        return descent._replace(
+            state=Carried(state, counts, sample, means), stalled=True
+        )
 
     stretch = objective.stretch if cost < descent.cost < np.inf else 1.0
     new = old + stretch * ~stays[:, None] * (objective.update(old, summary) - old)
-    state = state._replace(dual=_carry_far_prices(state, old, new, objective.metric))
-    return Descent(new, Carried(state, counts, sample), cost, credit=credit)
+    dual = _carry_far_prices(state, old, new, objective.metric)
+    if (
+        shift := _shift_of_far_groups(means, rows.totals, old, new, objective.metric)
+    ) is not None:
+        dual = coupling.adopt(state.dual.prices - shift)
+    state = state._replace(dual=dual)
+    return Descent(
+        new, Carried(state, counts, sample, means), cost, credit=credit, stalled=stalled
+    )
 
 
 def _sum_placed(
@@ -106,6 +124,21 @@ def _sum_placed(
     rows, clusters = np.array(np.nonzero(own > 1e-3 * chunk.weights[:, None]), np.int32)
     shares = Shares(rows, clusters, own[rows, clusters])
     return (costs.T * own).sum(), counts, *objective.summarize(chunk, costs, shares)
+
+
+def _shift_of_far_groups(
+    means: Array, totals: Array, old: Array, new: Array, metric: str
+) -> Array | None:
+    """How the move shifts one group's costs beside another's, if the groups are far.
+
+    That is farther from the centres than those are from each other. Prices then do
+    little but cancel these differences, which dwarf the temperature.
+    """
+    shares, before = totals / totals.sum(), distances(means, old, metric).T
+    if shares @ before.min(axis=1) <= distances(old[:1], old, metric).mean():
+        return None
+    change = distances(means, new, metric).T - before
+    return change - shares @ change
 
 
 def _carry_far_prices(state: NewtonState, old: Array, new: Array, metric: str) -> Dual:

@@ -34,7 +34,7 @@ _GROWTH, _LARGEST_SAMPLE = 6, 400_000
 _PATIENCE = 10
 # A step on the sure path costs as much as a whole start. One start of each kind gets a
 # few, to rank it, and the winner more; a start without them stalls, and drops out.
-_SCOUT_STEPS, SURE_STEPS, _MOST_STALLS = 2, 3, 2
+_SCOUT_STEPS, SURE_STEPS, _MOST_STALLS = 2, 3, 5
 # Lighter passes are mostly Python, and threads would only queue for its lock.
 _WORTH_THREADS = 3_000_000
 
@@ -47,7 +47,7 @@ class Descent(NamedTuple):
     cost: float = np.inf  # before the last move of the centres
     n_iter: int = 0
     credit: int = 0  # how many more steps may take the slow, sure path
-    stalled: bool = False  # the last step needed that path, and had no credit
+    stalled: bool = False  # the last step's prices were far off, so its cost is unknown
     converged: bool = True  # False if it ran out of steps
 
 
@@ -148,7 +148,7 @@ def descend(
             if (n_stalls := n_stalls + 1) == _MOST_STALLS:
                 return descent
             continue
-        before, cost = cost, descent.cost
+        before, cost, n_stalls = cost, descent.cost, 0
         if cost + tol * abs(cost) < least:
             least, least_at = cost, n_iter
         if n_iter - least_at >= _PATIENCE or abs(before - cost) <= tol * abs(cost):

@@ -28,7 +28,8 @@ def kernel(function: F) -> F:
     entered from two threads or after a fork. Sums are never reordered, so a row's
     result does not depend on its place in a chunk.
     """
-    if numba.config.DISABLE_JIT:  # for debugging; compiled arithmetic never warns
+    # For debugging. Compiled arithmetic never warns, so this must not either.
+    if numba.config.DISABLE_JIT:  # type: ignore[attr-defined]
         return np.errstate(all="ignore")(function)
     compiled = numba.njit(
         nogil=True, error_model="numpy", fastmath={"contract", "nsz"}

@@ -124,6 +124,7 @@ def test_auto_weight_is_fair_at_any_scale(real_data, data, scale):
 
 @pytest.mark.parametrize("kind", ["apart", "binary", "outliers"])
 @pytest.mark.parametrize("seed", range(2))
+@pytest.mark.filterwarnings("ignore:Number of distinct rows")
 def test_auto_is_fair_on_awkward_data(kind, seed):
     rng = np.random.default_rng(seed)
     groups = rng.choice(3, 900, p=[0.15, 0.5, 0.35])
