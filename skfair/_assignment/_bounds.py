@@ -21,7 +21,7 @@ from skfair._utils._typing import Array
 # The sweeps end when their steps have shrunk by this factor; the next pass corrects
 # more. A guess is fitted exactly, since it can be far larger than the temperature.
 _PRECISION, _GUESS_PRECISION = 1e-2, 1e-8
-_MOST_SWEEPS = 100
+_MOST_SWEEPS, _GUESS_SWEEPS = 30, 100
 # A change of price that all clusters share moves no row, so this much of it is
 # undamped.
 _UNDAMPED = 0.999
@@ -45,13 +45,13 @@ class Bounds(NamedTuple):
         weights = self.constraints.totals[:, None].clip(1) + dual.prices
         flat = np.zeros((*prices.shape, prices.shape[1]))
         model = Model(weights * prices, flat, weights)
-        _ascend(cone, model, *dual, _GUESS_PRECISION, 0.0)
+        _ascend(cone, model, *dual, _GUESS_PRECISION, _GUESS_SWEEPS, 0.0)
         return dual
 
     def maximize(self, dual: Dual, model: Model) -> tuple[Dual, Array]:
         moved = Dual(dual.prices.copy(), dual.variables.copy())
         return moved, _ascend(
-            self.constraints.flat, model, *moved, _PRECISION, _UNDAMPED
+            self.constraints.flat, model, *moved, _PRECISION, _MOST_SWEEPS, _UNDAMPED
         )
 
     def conjugate(self, dual: Dual) -> float:
@@ -72,6 +72,7 @@ def _ascend(
     prices: Array,
     multipliers: Array,
     precision: float,
+    most_sweeps: int,
     undamped: float,
 ) -> Array:
     """Move `prices` and `multipliers` to the model's optimum; return its counts."""
@@ -90,7 +91,7 @@ def _ascend(
     moved, scratch = np.empty(n_groups), np.empty((2, len(multipliers)))
     drift, shared = np.zeros(n_groups), undamped * damping[0] / damping[0].sum()
     first = 0.0
-    for sweep in range(_MOST_SWEEPS):
+    for sweep in range(most_sweeps):
         progress = 0.0
         for j in range(n_clusters):
             for g in range(n_groups):

@@ -43,7 +43,7 @@ from skfair._utils._typing import Array
 # How near to their bounds the smoothed counts come, as a share of each cluster.
 _TOLERANCE = 0.002
 # The passes of one Newton solve.
-_MOST_PASSES = 40
+_MOST_PASSES = 25
 # The sure path's gap, as a share of the rows' leads, and the most costs that it holds.
 _SURE_TOLERANCE, _MOST_SURE = 0.02, 2_000_000
 # The simplex takes this many split rows, and a few for each cell, as fast as a pass.
