@@ -1,17 +1,14 @@
 """Identifiability: how well a trained classifier tells the groups apart."""
 
 from collections.abc import Iterator
+from functools import partial
+from itertools import product
 from numbers import Integral
 from typing import Any
 
 import numpy as np
 from scipy import sparse
-from sklearn.base import clone
-from sklearn.ensemble import HistGradientBoostingClassifier
-from sklearn.linear_model import LogisticRegression
-from sklearn.metrics import roc_auc_score
-from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import MaxAbsScaler
+from scipy.stats import rankdata
 
 from skfair._data._duplicates import row_keys
 from skfair._data._groups import read_groups
@@ -21,6 +18,7 @@ from skfair._utils._public import public
 from skfair._utils._random import draw_seed, make_rng
 from skfair._utils._sklearn import HasMethods, Interval, validate_params
 from skfair._utils._typing import Array, DataLike, Matrix, Seed
+from skfair.metrics import _classifiers as probes
 from skfair.metrics._cells import read_cells
 
 _N_FOLDS = 3
@@ -28,6 +26,7 @@ _N_ROUNDS = 100
 _FEWEST_ROWS = 2 * _N_FOLDS
 # Identical rows that are more than this share of all are a real value, not copies.
 _COMMON = 1 / 40
+_EVERY_PROBE = "all"
 
 _check_parameters = validate_params(
     {
@@ -50,13 +49,16 @@ def identifiability_score(
     max_samples: int = 20_000,
     random_state: Seed = 0,
 ) -> float:
-    """The held-out AUC of a classifier that predicts the group from `X`.
+    """The best held-out AUC of several classifiers that predict the group from `X`.
 
     It is about 0.5 when the groups cannot be told apart, and 1 when `X` gives them
-    away; a stronger probe may find more. It is the mean over three folds, and over
-    each group against the rest, so unequal groups do not move it. Copies of a row stay
-    in one fold, so that memorising them earns nothing. A group of fewer than six rows
-    is left out.
+    away. Without `labels` it measures **overall**, so it includes what a row's cluster
+    says of its group. With `labels` it measures **within clusters**, and leaves that
+    out.
+
+    The probes are a linear model, nearest neighbours, an RBF machine, an MLP and
+    boosted trees, each on standardised and on whitened columns. Whitening finds a group
+    that survives in a direction of little variance.
 
     Parameters
     ----------
@@ -66,11 +68,24 @@ def identifiability_score(
         weighted by their sizes.
     sensitive_features : array-like of shape (n_samples,) or (n_samples, n_columns)
     probe : classifier, default=None
-        It needs ``predict_proba``. None is boosted trees, or logistic regression for
-        sparse `X`.
+        A classifier with ``predict_proba``, to use alone and on `X` as it is.
     max_samples : int, default=20000
         About how many rows are used, drawn evenly from the groups.
     random_state : int, RandomState instance or None, default=0
+
+    Returns
+    -------
+    auc : float
+        The mean over three folds, and over each group against the rest, so unequal
+        groups do not move it.
+
+    Notes
+    -----
+    Copies of a row stay in one fold, so that memorising them earns nothing. A group of
+    fewer than six rows is left out. The best of several noisy figures is a little high:
+    on a few hundred rows, compare it with the score of shuffled groups.
+
+    To judge a learnt embedding, pass rows that its fit did not see.
 
     Examples
     --------
@@ -87,6 +102,7 @@ def identifiability_score(
         return float(np.average(scores, weights=sizes))
     points = read_points(X)
     groups, rows = read_groups(sensitive_features, X), np.arange(points.shape[0])
+    probe = _EVERY_PROBE if probe is None else probe
     score = held_out_auc(points, rows, groups.codes, probe, max_samples, rng)
     if score is None:
         raise ValueError(
@@ -106,9 +122,32 @@ def identifiability_by_cluster(
     max_samples: int = 20_000,
     random_state: Seed = 0,
 ) -> dict[Any, float]:
-    """:func:`identifiability_score` within each cluster, with a probe for each.
+    """:func:`identifiability_score` within each cluster, with probes for each.
 
-    A cluster without two groups to compare scores 1: it gives the group away itself.
+    Parameters
+    ----------
+    X : array-like or sparse matrix of shape (n_samples, n_features)
+    labels : array-like of shape (n_samples,)
+    sensitive_features : array-like of shape (n_samples,) or (n_samples, n_columns)
+    probe : classifier, default=None
+        A classifier with ``predict_proba``, to use in place of the several probes.
+    max_samples : int, default=20000
+        About how many rows are used in all.
+    random_state : int, RandomState instance or None, default=0
+
+    Returns
+    -------
+    aucs : dict
+        Each cluster's score. A cluster without two groups to compare scores 1: it
+        gives the group away itself.
+
+    Examples
+    --------
+    >>> from skfair.datasets import make_identifiable_gaussians
+    >>> from skfair.metrics import identifiability_by_cluster
+    >>> X, y, a = make_identifiable_gaussians(100, random_state=0)
+    >>> min(identifiability_by_cluster(X, y, sensitive_features=a).values()) > 0.95
+    True
     """
     rng = make_rng(random_state)
     found = _by_cluster(X, labels, sensitive_features, probe, max_samples, rng)
@@ -125,6 +164,7 @@ def _by_cluster(
 ) -> Iterator[tuple[Any, int, float]]:
     points, cells = read_points(X), read_cells(labels, features, X)
     members = rows_by_code(cells.codes, cells.counts[:-1].sum(axis=1))
+    probe = _EVERY_PROBE if probe is None else probe
     budget = max(max_samples // len(cells.clusters), 100)
     n_rounds = max(_N_ROUNDS // len(cells.clusters), _N_ROUNDS // 3)
     for cluster, rows in zip(cells.clusters.tolist(), members, strict=True):
@@ -142,7 +182,11 @@ def held_out_auc(
     rng: np.random.Generator,
     n_rounds: int = _N_ROUNDS,
 ) -> float | None:
-    """Probe ``X[rows]``, whose groups are `groups`; None if too few rows allow it."""
+    """Probe ``X[rows]``, whose groups are `groups`; None if too few rows allow it.
+
+    `probe` is a classifier, "all", or None for a quick look by the linear probe and
+    the trees.
+    """
     sizes = np.bincount(groups)
     usable = np.flatnonzero(sizes >= _FEWEST_ROWS)
     if len(usable) < 2:
@@ -152,23 +196,47 @@ def held_out_auc(
         [rng.permutation(np.flatnonzero(groups == g))[:quota] for g in usable]
     )
     X, groups = X[rows[drawn]], groups[drawn]
-    folds = _deal_folds(X, groups, rng)
-    if probe is None:
-        probe = _default_probe(X, len(usable), sizes[usable].min(), n_rounds, rng)
+    folds, seed = _deal_folds(X, groups, rng), draw_seed(rng)
+    scores = [
+        _cross_validate(classify, columns, groups, folds, seed)
+        for classify, columns in _panel(X, probe, n_rounds)
+    ]
+    return max((score for score in scores if score is not None), default=None)
 
-    scores = []
+
+def _panel(X: Matrix, probe: Any, n_rounds: int) -> list[tuple[probes.Probe, Matrix]]:
+    """Each probe to try, with the columns that it is shown."""
+    if hasattr(probe, "fit"):
+        return [(partial(probes.given, classifier=probe), X)]
+    X, trees = probes.standardize(X), partial(probes.trees, n_rounds=n_rounds)
+    views = [] if sparse.issparse(X) else [X]
+    if probe is None:
+        return [(probes.linear, X), *product([trees], views)]
+    views.append(whitened := probes.whiten(X))
+    curved: list[probes.Probe] = [probes.neighbors, probes.rbf, probes.mlp, trees]
+    return [(probes.linear, X), (probes.linear, whitened), *product(curved, views)]
+
+
+def _cross_validate(
+    classify: probes.Probe, X: Matrix, groups: Array, folds: Array, seed: int
+) -> float | None:
+    scores: list[float] = []
     for fold in range(_N_FOLDS):
         train, test = folds != fold, folds == fold
-        shared = np.intersect1d(groups[train], groups[test])
+        known, codes = np.unique(groups[train], return_inverse=True)
+        shared = np.intersect1d(known, groups[test])
         if len(shared) > 1:
-            model = clone(probe).fit(X[train], groups[train])
-            columns = np.searchsorted(model.classes_, shared)
-            chances = model.predict_proba(X[test]).T[columns]
-            scores += [
-                roc_auc_score(groups[test] == group, chance)
-                for group, chance in zip(shared, chances, strict=True)
-            ]
+            chances = classify(X[train], codes, X[test], seed)
+            members = groups[test, None] == shared
+            scores.extend(_auc(members, chances[:, known.searchsorted(shared)]))
     return float(np.mean(scores)) if scores else None
+
+
+def _auc(members: Array, chances: Array) -> Array:
+    """Each column's area under the ROC curve, as the Mann-Whitney statistic."""
+    n_members = members.sum(axis=0)
+    mean_ranks = (rankdata(chances, axis=0) * members).sum(axis=0) / n_members
+    return (mean_ranks - (n_members + 1) / 2) / (len(members) - n_members)
 
 
 def _deal_folds(X: Matrix, groups: Array, rng: np.random.Generator) -> Array:
@@ -180,20 +248,3 @@ def _deal_folds(X: Matrix, groups: Array, rng: np.random.Generator) -> Array:
     _, first, blocks = np.unique(blocks, return_index=True, return_inverse=True)
     turns = np.argsort(np.lexsort((rng.random(len(first)), groups[first])))
     return turns[blocks] % _N_FOLDS
-
-
-def _default_probe(
-    X: Matrix, n_groups: int, smallest: int, n_rounds: int, rng: np.random.Generator
-) -> Any:
-    if sparse.issparse(X):
-        return make_pipeline(MaxAbsScaler(), LogisticRegression(max_iter=1000))
-    # Boosting grows a tree for each of three or more groups, so it takes fewer rounds.
-    if n_groups > 2:
-        n_rounds = max(n_rounds * 3 // (2 * n_groups), 10)
-    return HistGradientBoostingClassifier(
-        learning_rate=min(10 / n_rounds, 0.3),
-        max_iter=n_rounds,
-        min_samples_leaf=int(np.clip(smallest // 4, 1, 20)),
-        early_stopping=False,
-        random_state=draw_seed(rng),
-    )

@@ -224,6 +224,25 @@ def test_identifiability(probe, make, auc):
         assert found == pytest.approx(auc, abs=0.04)
 
 
+@pytest.mark.parametrize("container", [np.asarray, sparse.csr_array])
+def test_identifiability_finds_a_group_in_a_faint_direction(container):
+    """The groups differ only in their spread, along a direction that is no column."""
+    rng = np.random.default_rng(0)
+    X, groups = rng.normal(size=(600, 6)), np.arange(600) % 2
+    X[:, 0] *= np.where(groups, 1e-3, 1e-4)
+    X = X @ np.linalg.qr(rng.normal(size=(6, 6)))[0]
+    assert metrics.identifiability_score(container(X), sensitive_features=groups) > 0.85
+
+
+def test_identifiability_within_clusters_leaves_out_what_the_cluster_says():
+    rng = np.random.default_rng(0)
+    labels = np.arange(800) % 2
+    groups = rng.random(800) < np.where(labels, 0.8, 0.2)
+    given = {"X": rng.normal(9 * labels, 1)[:, None], "sensitive_features": groups}
+    assert metrics.identifiability_score(**given) > 0.75
+    assert metrics.identifiability_score(**given, labels=labels) < 0.6
+
+
 def test_identifiability_is_not_fooled():
     rng = np.random.default_rng(0)
     X, groups = rng.normal(size=(1000, 3)), rng.choice(3, 1000, p=[0.7, 0.2, 0.1])
