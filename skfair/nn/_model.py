@@ -25,7 +25,7 @@ from skfair.nn._hide import HidingStage
 from skfair.nn._images import check_image_shape
 from skfair.nn._layers import build
 from skfair.nn._networks import CentroidNetwork, FrechetNetwork, Layout, Network
-from skfair.nn._scaling import Scaling
+from skfair._mixture._scaling import Scaling
 from skfair.nn._trainer import Session
 from skfair.nn._views import Views
 

@@ -1,0 +1,1 @@
+"""Gaussian models of clusters that the groups displace, in plain numpy."""
