@@ -1,62 +1,67 @@
 """Accuracy, balance and hiding of the deep estimators, beside simpler methods.
 
-Each fit runs in its own process, and is saved in results/deep: delete that to rerun.
-Arguments choose data sets by name.
+Each fit is saved in results/deep: delete that to rerun. Arguments choose data sets by
+name.
 """
 
 import sys
 from functools import partial
+from time import process_time
 
 import numpy as np
+from harmonypy import run_harmony
+from pandas import DataFrame
 from sklearn.cluster import KMeans
 from sklearn.decomposition import PCA
-from sklearn.linear_model import LogisticRegression, Ridge
+from sklearn.linear_model import Ridge
 from sklearn.metrics import normalized_mutual_info_score, r2_score
 from sklearn.neighbors import KNeighborsClassifier
-from sklearn.preprocessing import StandardScaler
 
-from benchmarks.harness import isolated, markdown, peak_megabytes, remembered, seconds
-from benchmarks.setups import Setup, load
-from skfair.cluster import AdversarialFairClustering, FairFrechetClustering
+from benchmarks.harness import markdown, remembered
+from benchmarks.setups import Setup, load, split
+from skfair.cluster import FairFrechetClustering
 from skfair.metrics import balance_score, identifiability_score, matched_accuracy_score
 
-DEEP = {
-    "default": FairFrechetClustering,
-    "delta=0.05": partial(FairFrechetClustering, delta=0.05),
-    "delta=0.2": partial(FairFrechetClustering, delta=0.2),
-    "fairness_weight=0": partial(FairFrechetClustering, fairness_weight=0),
-    'objective="paper"': partial(FairFrechetClustering, objective="paper"),
-    "adversarial": AdversarialFairClustering,
-}
 SIMPLE = ["k-means", "Harmony, k-means"]
-# (data, methods, seeds)
-CASES = [
-    ("Shapes", ["default", "k-means"], 1),
-    ("MNIST-USPS, 400 rows", ["default", "k-means"], 3),
-    ("HAR", ["default", *SIMPLE], 3),
-    ("Office-Caltech10", ["default", *SIMPLE], 3),
-    ("MTFL", ["delta=0.2", "k-means"], 3),
-    ("Adult full", ["default", "fairness_weight=0"], 3),
-    ("MNIST-USPS", ["default"], 3),
-    ("Reverse MNIST", ["default"], 3),
-    ("MNIST-USPS, unequal", ["default"], 1),
-    ("MNIST-USPS", ['objective="paper"', "adversarial", "delta=0.05", *SIMPLE], 3),
-    ("MNIST-USPS", ["fairness_weight=0"], 1),
-]
-LOWER_IS_BETTER = {"probe AUC", "seconds", "MB"}
+TABLES = ["pbmc3", "cell_lines", "fsdd", "sib200", "penguins", "Office-Caltech10"]
+SET_ASIDE = ["vowels", "hawks"]
+# These have a test split. Of the others, a second fit sees 60% of the rows.
+IMAGES = ["MNIST-USPS", "Reverse MNIST"]
+# (data, seeds)
+CASES = [(name, 3) for name in [*TABLES, "HAR"]]
+CASES += [(name, 1) for name in [*IMAGES, *SET_ASIDE]]
+LOWER_IS_BETTER = {"probe AUC", "floor", "seconds"}
+PROBED_ROWS = 4000
 
 
-def fit_simple(data: Setup, method: str, n_clusters: int, seed: int):
-    points = PCA(50, random_state=seed).fit_transform(data.X)
-    if method != "k-means":
-        from harmonypy import run_harmony
-        from pandas import DataFrame
+def probe(Z: np.ndarray, groups: np.ndarray) -> float:
+    return identifiability_score(Z, sensitive_features=groups, max_samples=PROBED_ROWS)
 
-        batches = DataFrame({"group": data.groups.astype(str)})
-        points = run_harmony(
-            points, batches, "group", random_state=seed, verbose=False
-        ).Z_corr
-    return points, KMeans(n_clusters, n_init=10, random_state=seed).fit_predict(points)
+
+def floor(data: Setup) -> float:
+    """The probe's AUC from the true class alone."""
+    return probe(np.eye(data.y.max() + 1)[data.y], data.groups)
+
+
+def class_accuracy(Z: np.ndarray, y: np.ndarray, new_Z: np.ndarray, new_y: np.ndarray):
+    return 100 * KNeighborsClassifier(15).fit(Z, y).score(new_Z, new_y)
+
+
+def components(X: np.ndarray) -> np.ndarray:
+    return PCA(50, random_state=0).fit_transform(X) if X.shape[1] > 50 else X
+
+
+def harmony(X: np.ndarray, groups: np.ndarray, seed: int) -> np.ndarray:
+    batches = DataFrame({"group": groups.astype(str)})
+    return run_harmony(X, batches, "group", random_state=seed, verbose=False).Z_corr
+
+
+def describe(data: Setup, labels: np.ndarray) -> dict[str, float]:
+    return {
+        "accuracy": 100 * matched_accuracy_score(data.y, labels),
+        "NMI": 100 * normalized_mutual_info_score(data.y, labels),
+        "balance": balance_score(labels, sensitive_features=data.groups),
+    }
 
 
 def digit_checks(model, data: Setup, Z: np.ndarray) -> dict[str, float]:
@@ -83,39 +88,42 @@ def digit_checks(model, data: Setup, Z: np.ndarray) -> dict[str, float]:
     }
 
 
-def income_accuracy(data: Setup, Z: np.ndarray) -> float:
-    Z, split = StandardScaler().fit_transform(Z), 32_561
-    classifier = LogisticRegression(max_iter=1000).fit(Z[:split], data.y[:split])
-    return 100 * classifier.score(Z[split:], data.y[split:])
-
-
-def run(name: str, method: str, seed: int) -> dict[str, float]:
-    data, found = load(name), {}
-    n_clusters = int(data.y.max()) + 1
-    if method in SIMPLE:
-        time = seconds(
-            lambda: found.update(fit=fit_simple(data, method, n_clusters, seed))
-        )
-        Z, labels = found.pop("fit")
-    else:
-        model = DEEP[method](
-            n_clusters, image_shape=data.image_shape, random_state=seed
-        )
-        time = seconds(lambda: model.fit(data.X, sensitive_features=data.groups))
-        Z, labels = model.transform(data.X), model.labels_
-    result = {
-        "accuracy": 100 * matched_accuracy_score(data.y, labels),
-        "NMI": 100 * normalized_mutual_info_score(data.y, labels),
-        "balance": balance_score(labels, sensitive_features=data.groups),
-        "seconds": time,
-        "MB": peak_megabytes(),
-        "probe AUC": identifiability_score(Z, sensitive_features=data.groups),
+def run_simple(name: str, method: str, seed: int) -> dict[str, float]:
+    """Harmony cannot take new rows, so it sees all, and has no held-out probe."""
+    data, (seen, unseen), start = load(name), split(name), process_time()
+    Z = components(data.X)
+    if method != "k-means":
+        Z = harmony(Z, data.groups, seed)
+    labels = KMeans(data.y.max() + 1, n_init=10, random_state=seed).fit_predict(Z)
+    return {
+        "seconds": process_time() - start,
+        **describe(data, labels),
+        "class": class_accuracy(Z[seen], data.y[seen], Z[unseen], data.y[unseen]),
     }
-    if (name, method) == ("MNIST-USPS", "default"):
-        result |= digit_checks(model, data, Z)
-    if name == "Adult full":
-        result["income accuracy"] = income_accuracy(data, Z)
-    return result
+
+
+def run_deep(name: str, seed: int) -> dict[str, float]:
+    data = load(name)
+    model = FairFrechetClustering(
+        int(data.y.max()) + 1, image_shape=data.image_shape, random_state=seed
+    )
+    start = process_time()
+    model.fit(data.X, sensitive_features=data.groups)
+    result = {
+        "seconds": process_time() - start,
+        **describe(data, model.labels_),
+        "confidence": 100 * model.predict_proba(data.X).max(axis=1).mean(),
+    }
+    if name in IMAGES:
+        test = load(f"{name} test")
+    else:
+        data, test = map(data.take, split(name))
+        model.fit(data.X, sensitive_features=data.groups)
+    Z, test_Z = model.transform(data.X), model.transform(test.X)
+    result["class"] = class_accuracy(Z, data.y, test_Z, test.y)
+    result["probe AUC"] = probe(test_Z, test.groups)
+    result["floor"] = remembered("deep", f"{name} floor", partial(floor, test))
+    return result | (digit_checks(model, data, Z) if name == "MNIST-USPS" else {})
 
 
 def summarize(runs: list[dict[str, float]]) -> dict[str, str]:
@@ -124,9 +132,7 @@ def summarize(runs: list[dict[str, float]]) -> dict[str, str]:
     for key in runs[0]:
         values = [result[key] for result in runs]
         worst = max(values) if key in LOWER_IS_BETTER else min(values)
-        digits = (
-            3 if key in ("balance", "probe AUC") else int(key not in LOWER_IS_BETTER)
-        )
+        digits = 3 if key in ("balance", "probe AUC", "floor") else 1
         summary[key] = f"{np.median(values):.{digits}f}"
         summary[key] += f" ({worst:.{digits}f})" if len(runs) > 1 else ""
     return summary
@@ -134,14 +140,12 @@ def summarize(runs: list[dict[str, float]]) -> dict[str, str]:
 
 def main(names: list[str]) -> None:
     rows = []
-    for name, methods, n_seeds in CASES:
-        for method in methods if name in names or not names else []:
+    for name, n_seeds in CASES:
+        methods = {"default": partial(run_deep, name)}
+        methods |= {method: partial(run_simple, name, method) for method in SIMPLE}
+        for method, run in methods.items() if name in names or not names else []:
             runs = [
-                remembered(
-                    "deep",
-                    f"{name} {method} {seed}".replace('"', ""),
-                    partial(isolated, run, name, method, seed),
-                )
+                remembered("deep", f"{name} {method} {seed}", partial(run, seed))
                 for seed in range(n_seeds)
             ]
             rows.append({"data": name, "method": method, **summarize(runs)})

@@ -31,6 +31,7 @@ SHALLOW = {
 }
 DEEP = {
     "DFC": cluster.AdversarialFairClustering,
+    "fairoid": cluster.FairoidClustering,
     "paper, no fairness loss": partial(PAPER, fairness_weight=0),
     "paper": PAPER,
     "default": cluster.FairFrechetClustering,

@@ -42,6 +42,8 @@ def _from_version_1(kind: type, state: dict[str, Any]) -> dict[str, Any]:
         return state
     if "_model" in state:
         state |= {"_encoder": state["encoder"], "_batch_size": state["batch_size"]}
+        model = state["_model"]
+        state["_model"] = model | {"weights": _whitened_detail(model["weights"])}
     has_medians = "fairlets_" in state or state.get("objective") == "kmedian"
     return state | {
         "_rule": _rule_without_hashes("energies_" in state, **state["_rule"])._asdict(),
@@ -49,6 +51,28 @@ def _from_version_1(kind: type, state: dict[str, Any]) -> dict[str, Any]:
         "_uses_groups": "prices_" in state or "max_violation_" in state,
         "_additive": not state.get("intersectional", True)
         and len(state["_group_columns"]) > 1,
+    }
+
+
+def _whitened_detail(weights: dict[str, Array]) -> dict[str, Array]:
+    """Convert the network's detail, which had spreads and ended in a BatchNorm."""
+    if "standardize.running_var" not in weights:
+        return weights
+    mean, variance = (
+        weights[f"standardize.running_{name}"] for name in ("mean", "var")
+    )
+    return {
+        **{
+            name: w for name, w in weights.items() if not name.startswith("standardize")
+        },
+        "detail.4.weight": weights["detail.4.weight"][: len(mean)],
+        "detail.4.bias": weights["detail.4.bias"][: len(mean)],
+        "origins": np.zeros(
+            (len(weights["anchors"]), weights["shortcut.weight"].shape[1]), mean.dtype
+        ),
+        "spread": np.ones((), mean.dtype),
+        "whiten.mean": mean,
+        "whiten.matrix": np.diag((variance + 1e-5) ** -0.5),
     }
 
 

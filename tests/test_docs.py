@@ -35,6 +35,7 @@ def test_snippets_run(page, tmp_path, monkeypatch):
         "metrics",
         "model_selection",
         "nn",
+        "preprocessing",
     ],
 )
 def test_reference_lists_every_public_name(module):

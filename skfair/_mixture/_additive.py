@@ -13,12 +13,13 @@ from typing import NamedTuple
 
 import numpy as np
 from scipy import sparse
-from sklearn.cluster import kmeans_plusplus
+from sklearn.cluster import KMeans, kmeans_plusplus
 
-from skfair._utils._random import draw_seed
+from skfair._utils._random import draw_seed, even_sample
 from skfair._utils._typing import Array
 
 _MOST_STEPS = 30
+_MOST_SEARCHED = 4000
 # In nats a row.
 _TOLERANCE = 1e-4
 
@@ -56,9 +57,24 @@ def fit_mixture(
     """Maximise the posterior by EM.
 
     It starts once with no offsets, and once with the groups' means as offsets. The
-    better result is then improved by `n_swaps` tries at moving one centre elsewhere.
+    better result is improved by up to `n_swaps` tries at moving one centre elsewhere.
+    A swap never moves a whole group to another cluster, so the result must also hold
+    its own against EM from plain k-means. All that runs on a sample, and a last EM on
+    all rows.
     """
-    return _search(X.astype(np.float64), groups, n_clusters, rng, n_swaps).mixture
+    X = X.astype(np.float64)
+    rows = np.union1d(
+        rng.permutation(len(X))[: max(_MOST_SEARCHED, 20 * n_clusters)],
+        even_sample(groups, 5 * (groups.max() + 1), rng),  # so that none is left out
+    )
+    sample = X[rows], groups[rows]
+    found = _search(*sample, n_clusters, rng, n_swaps)
+    n_distinct = len(np.unique(X[rows].round(4), axis=0))
+    k_means = KMeans(min(n_clusters, n_distinct), n_init=5, random_state=0)
+    plain = _climb(*sample, np.eye(n_clusters)[k_means.fit_predict(X[rows])])
+    if plain.log_posterior > found.log_posterior + 10 * _TOLERANCE:
+        found = plain
+    return _climb(X, groups, found.mixture.posterior(X, groups)[0]).mixture
 
 
 def select_mixture(
@@ -92,7 +108,7 @@ def _search(
         fits.append(_climb(X, groups, _nearest(rows, centers)))
     best = max(fits, key=lambda fit: fit.log_posterior)
 
-    for _ in range(n_swaps):
+    for _ in range(min(n_swaps, 10 * (n_clusters - 1))):
         rows = X - best.mixture.offsets[groups]
         fit = _climb(X, groups, _nearest(rows, _swap(rows, best.mixture.centers, rng)))
         best = max(best, fit, key=lambda fit: fit.log_posterior)

@@ -3,6 +3,7 @@
 from skfair.cluster._adversarial import AdversarialFairClustering
 from skfair.cluster._fair_assignment import FairAssignment, fair_assignment
 from skfair.cluster._fairlet import FairletClustering
+from skfair.cluster._fairoid import FairoidClustering
 from skfair.cluster._frechet import FairFrechetClustering
 from skfair.cluster._kmeans import FairKMeans
 from skfair.cluster._kmedian import FairKMedian
@@ -16,6 +17,7 @@ __all__ = [
     "FairKMeans",
     "FairKMedian",
     "FairletClustering",
+    "FairoidClustering",
     "SociallyFairKMeans",
     "VariationalFairClustering",
     "fair_assignment",

@@ -1,9 +1,6 @@
 """Deep Fair Clustering (DFC), the adversarial baseline."""
 
-from typing import Any
-
 from skfair._utils._public import public
-from skfair._utils._typing import Seed
 from skfair.cluster._deep import DeepClusterer
 
 
@@ -24,45 +21,49 @@ class AdversarialFairClustering(DeepClusterer):
         The weight of the critic's gradient. 0 ignores the groups.
     latent_dim : int or "auto", default="auto"
         The columns of the embedding; "auto" is 16, or fewer if `X` has fewer.
-    image_shape, encoder, sampler, max_epochs, batch_size, learning_rate, device
-        As in :class:`FairFrechetClustering`.
-    random_state, verbose
-        As in :class:`FairFrechetClustering`.
+    image_shape : tuple, default=None
+        (height, width) or (height, width, channels) if the rows are flattened images.
+    encoder : torch.nn.Module, default=None
+        A network to put in front. A copy is fine-tuned, unless it is frozen.
+    sampler : imbalanced-learn sampler, "auto" or None, default="auto"
+        It picks each epoch's rows by their groups; "auto" makes the groups equal.
+    max_epochs : int, default=10
+        The epochs of pretraining, and of clustering.
+    batch_size : int, default=256
+    learning_rate : float, default=0.003
+    device : str, default="auto"
+        "cpu", "cuda", "cuda:1" or "mps". "auto" takes a GPU, if there is one, for
+        images or an `encoder`.
+    random_state : int, RandomState instance or None, default=None
+    verbose : int, default=0
+        1 shows progress bars.
 
     Attributes
     ----------
-    labels_, cluster_centers_, groups_, history_, n_iter_
-        As in :class:`FairFrechetClustering`.
-    """
+    labels_ : ndarray of shape (n_samples,)
+    cluster_centers_ : ndarray of shape (n_clusters, latent_dim)
+        The clusters' means in the embedding.
+    groups_ : ndarray of shape (n_groups,) or None
+    history_ : list of dict
+        For each epoch, its "stage", "epoch", total "loss" and the loss's terms.
+    n_iter_ : int
+        The epochs of both stages.
+    n_features_in_ : int
+    feature_names_in_ : ndarray of shape (n_features,)
 
-    def __init__(
-        self,
-        n_clusters: int = 8,
-        *,
-        fairness_weight: float = 1.0,
-        latent_dim: int | str = "auto",
-        image_shape: tuple[int, ...] | None = None,
-        encoder: Any = None,
-        sampler: Any = "auto",
-        max_epochs: int = 10,
-        batch_size: int = 256,
-        learning_rate: float = 3e-3,
-        device: str = "auto",
-        random_state: Seed = None,
-        verbose: int = 0,
-    ) -> None:
-        self.n_clusters = n_clusters
-        self.fairness_weight = fairness_weight
-        self.latent_dim = latent_dim
-        self.image_shape = image_shape
-        self.encoder = encoder
-        self.sampler = sampler
-        self.max_epochs = max_epochs
-        self.batch_size = batch_size
-        self.learning_rate = learning_rate
-        self.device = device
-        self.random_state = random_state
-        self.verbose = verbose
+    References
+    ----------
+    Li, Zhao and Liu (2020). Deep fair clustering for visual learning. CVPR.
+
+    Examples
+    --------
+    >>> from skfair.cluster import AdversarialFairClustering
+    >>> from skfair.datasets import make_fair_blobs
+    >>> X, _, a = make_fair_blobs(300, 5, random_state=0)
+    >>> model = AdversarialFairClustering(3, max_epochs=3, random_state=0)
+    >>> model.fit(X, sensitive_features=a).transform(X).shape
+    (300, 5)
+    """
 
     @property
     def _method(self) -> str:

@@ -5,7 +5,8 @@ from numbers import Integral, Real
 from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
-from sklearn.utils import check_array, check_scalar
+from scipy import sparse
+from sklearn.utils import Tags, check_array, check_scalar
 from sklearn.utils.validation import check_is_fitted
 
 from skfair._assignment._costs import Costs
@@ -50,15 +51,34 @@ class DeepClusterer(FairClusterer):
     }
     _learns_embedding = True
 
-    fairness_weight: float
-    latent_dim: int | str
-    image_shape: tuple[int, ...] | None
-    encoder: Any
-    sampler: Any
-    max_epochs: int
-    batch_size: int
-    learning_rate: float
-    device: str
+    def __init__(
+        self,
+        n_clusters: int = 8,
+        *,
+        fairness_weight: float = 1.0,
+        latent_dim: int | str = "auto",
+        image_shape: tuple[int, ...] | None = None,
+        encoder: Any = None,
+        sampler: Any = "auto",
+        max_epochs: int = 10,
+        batch_size: int = 256,
+        learning_rate: float = 3e-3,
+        device: str = "auto",
+        random_state: Seed = None,
+        verbose: int = 0,
+    ) -> None:
+        self.n_clusters = n_clusters
+        self.fairness_weight = fairness_weight
+        self.latent_dim = latent_dim
+        self.image_shape = image_shape
+        self.encoder = encoder
+        self.sampler = sampler
+        self.max_epochs = max_epochs
+        self.batch_size = batch_size
+        self.learning_rate = learning_rate
+        self.device = device
+        self.random_state = random_state
+        self.verbose = verbose
 
     @property
     @abstractmethod
@@ -67,7 +87,7 @@ class DeepClusterer(FairClusterer):
 
     def _fit(self, X: Matrix, groups: Groups) -> None:
         uses_groups = hasattr(self, "assign")
-        bounded = groups if uses_groups else Groups.single(len(X))
+        bounded = groups if uses_groups else Groups.single(X.shape[0])
         feasible = require_feasible(self._request(bounded, self.n_clusters))
         self._encoder, self._batch_size = self.encoder, self.batch_size
         self._train(X, groups)
@@ -78,28 +98,31 @@ class DeepClusterer(FairClusterer):
         labels = solution.labels(costs)
         centers, self._covariances = _gaussians(z, labels, log_p.argmax(axis=1))
         self._store(solution.rule(), centers, labels, uses_groups=uses_groups)
-        self._group_shares = groups.totals / len(X)
+        self._group_shares = groups.totals / X.shape[0]
         self._cluster_shares = np.bincount(labels) / len(labels)
         if uses_groups:
             self.max_violation_ = feasible.constraints.violation(solution.counts)
         self.n_iter_ = len(self.history_)
 
-    def _train(self, X: Array, groups: Groups) -> None:
+    def _train(self, X: Matrix, groups: Groups) -> None:
         from skfair.nn._device import pick_device
         from skfair.nn._model import train_model
         from skfair.nn._trainer import Session
 
         rng = make_rng(self.random_state)
         codes = groups.codes if self.fairness_weight else np.zeros_like(groups.codes)
-        is_large = len(X) > _MOST_TRAINING_ROWS
+        is_large = X.shape[0] > _MOST_TRAINING_ROWS
         rows = even_sample(codes, _MOST_TRAINING_ROWS, rng) if is_large else slice(None)
+        # A table's steps are too small to keep a GPU busy.
+        is_table = self.image_shape is None and self.encoder is None
+        device = "cpu" if is_table and self.device == "auto" else self.device
         session = Session(
             codes[rows],
             self.sampler,
             self.max_epochs,
             self.batch_size,
             self.learning_rate,
-            pick_device(self.device),
+            pick_device(device),
             rng,
             self.verbose,
         )
@@ -122,7 +145,25 @@ class DeepClusterer(FairClusterer):
     def predict_proba(
         self, X: DataLike, *, sensitive_features: DataLike = None
     ) -> Array:
-        """Return each cluster's probability; the parameters are those of `predict`."""
+        """Return each cluster's probability.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_samples, n_features)
+            Dense rows, even after a fit on sparse ones.
+        sensitive_features : array-like of shape (n_samples,), default=None
+            Needed only where :meth:`predict` needs it.
+
+        Returns
+        -------
+        probabilities : ndarray of shape (n_samples, n_clusters)
+        """
+        # scikit-learn's contract gives sparse predict_proba to classifiers alone.
+        if sparse.issparse(X):
+            raise TypeError(
+                "predict_proba does not take sparse rows. Pass X.toarray(), a slice "
+                "at a time if X is large."
+            )
         costs, _ = self._new_costs(X, sensitive_features)
         return costs.probabilities(self._rule["prices"], 1.0)
 
@@ -191,6 +232,11 @@ class DeepClusterer(FairClusterer):
             own, origin = labels == cluster, np.zeros(len(covariance))
             z[own] += rng.multivariate_normal(origin, covariance, own.sum())
         return self._decode(z, np.arange(n_samples) % len(self._group_shares)), labels
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = True
+        return tags
 
     @property
     def _n_features_out(self) -> int:

@@ -13,22 +13,26 @@ from skfair.cluster._deep import DeepClusterer
 class FairFrechetClustering(DeepClusterer):
     """Deep clustering of tables, embeddings or images that hides the group.
 
-    It learns clusters that do not follow the groups, and an embedding in which the
-    groups look alike within each cluster. The groups are used in training only: the
+    It learns clusters that are free of the groups' effect, and an embedding in which
+    the groups look alike within each cluster. The groups are used in training only: the
     encoder never sees them, so :meth:`transform` and :meth:`predict` need none.
 
-    Training has three stages. Rows are drawn towards their neighbours, with rivals
-    from their own group only. The resulting clusters are taught to a classifier. Then
-    a VAE learns what varies within each cluster, against a Fréchet loss and a critic
-    that look for the group. Hiding is learnt, not guaranteed: measure it with
+    The clusters come from a Gaussian mixture in which each group has its own offset and
+    its own make-up, or from a code learnt from each row's neighbours if that does
+    better. They are taught to a classifier. Then an encoder learns what varies within
+    each cluster, against a Fréchet loss and a critic that look for the group. Hiding
+    is learnt, not guaranteed: measure it on new rows with
     :func:`~skfair.metrics.identifiability_score`. Only `delta` is a hard promise.
+
+    :meth:`predict_proba` is scaled so that its mean confidence is the share of a
+    cluster's links to nearest neighbours that stay in the cluster.
 
     Parameters
     ----------
     n_clusters : int, default=8
     fairness_weight : float, default=1.0
-        How hard the group is hidden. 0 ignores the groups; 0.1 to 10 is the useful
-        range.
+        How hard the embedding hides the group, at the cost of detail; 0.1 to 10 is the
+        useful range. 0 ignores the groups, in the clusters too.
     latent_dim : int or "auto", default="auto"
         The columns of the embedding. "auto" gives ``n_clusters - 1`` to the cluster
         and 16 to what varies within it, or fewer if `X` has fewer.
@@ -51,8 +55,9 @@ class FairFrechetClustering(DeepClusterer):
     batch_size : int, default=256
     learning_rate : float, default=0.003
     device : str, default="auto"
-        "cpu", "cuda", "cuda:1" or "mps". "auto" takes a GPU if there is one. A fitted
-        model runs on the CPU where its device is absent.
+        "cpu", "cuda", "cuda:1" or "mps". "auto" takes a GPU, if there is one, for
+        images or an `encoder`. A fitted model runs on the CPU where its device is
+        absent.
     random_state : int, RandomState instance or None, default=None
         It fixes the result for one device and thread count.
     verbose : int, default=0
@@ -73,13 +78,18 @@ class FairFrechetClustering(DeepClusterer):
     n_features_in_ : int
     feature_names_in_ : ndarray of shape (n_features,)
 
+    See Also
+    --------
+    skfair.preprocessing.FrechetAligner : For when every new row's group is at hand.
+
     Examples
     --------
     >>> from skfair.cluster import FairFrechetClustering
     >>> from skfair.datasets import make_fair_blobs
     >>> from skfair.metrics import matched_accuracy_score
     >>> X, y, a = make_fair_blobs(300, 5, group_shift=10, random_state=0)
-    >>> model = FairFrechetClustering(3, random_state=0).fit(X, sensitive_features=a)
+    >>> model = FairFrechetClustering(3, max_epochs=3, random_state=0)
+    >>> model = model.fit(X, sensitive_features=a)
     >>> matched_accuracy_score(y, model.predict(X))
     1.0
     >>> model.transform(X).shape

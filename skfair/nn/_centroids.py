@@ -8,6 +8,7 @@ from skfair._utils._typing import Array
 from skfair.nn._layers import build, mlp, noise_like, one_hot, reverse_gradient
 from skfair.nn._losses import (
     clustering_loss,
+    fairoid_loss,
     paper_fairness_loss,
     prior_loss,
     sharpened_target,
@@ -21,6 +22,7 @@ from skfair.nn._views import Views
 
 _PRIOR_WEIGHT = 0.01
 _STRUCTURE_WEIGHT = 10.0
+_FAIROID_WEIGHT = 10.0
 
 
 class PretrainingStage(Stage):
@@ -113,6 +115,20 @@ class PaperStage(SharpeningStage):
         members = one_hot(session.group_codes[rows], session.n_groups, p)
         cells = clusters[:, :, None] * members[:, None]
         return {"fairness": self._weight * paper_fairness_loss(mu, sigma, cells)}
+
+
+class FairoidStage(SharpeningStage):
+    """Wang and Davidson: every centre is kept equally far from the groups' means."""
+
+    def fairness(
+        self, mu: Tensor, sigma: Tensor, p: Tensor, rows: Tensor
+    ) -> dict[str, Tensor]:
+        session = self._session
+        members = one_hot(session.group_codes[rows], session.n_groups, mu)
+        # A group that the batch lacks stands at the batch's mean.
+        fairoids = (members.T @ mu + mu.mean(dim=0)) / (members.sum(dim=0)[:, None] + 1)
+        loss = fairoid_loss(self.network.centers, fairoids)
+        return {"fairness": _FAIROID_WEIGHT * self._weight * loss}
 
 
 class AdversarialStage(SharpeningStage):

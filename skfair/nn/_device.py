@@ -1,5 +1,6 @@
 """Where tensors live, and how weights pass to and from plain arrays."""
 
+import threading
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 
@@ -7,6 +8,8 @@ import torch
 from torch import Tensor, nn
 
 from skfair._utils._typing import Array
+
+_CUDNN_SETTINGS = threading.RLock()
 
 
 def pick_device(name: str, *, or_cpu: bool = False) -> torch.device:
@@ -64,8 +67,35 @@ def _free_memory(device: torch.device) -> float:
 
 def mixed_precision(device: torch.device) -> torch.autocast:
     """bfloat16 on CUDA. It has float32's range, so losses need no scaling."""
-    wanted = device.type == "cuda" and torch.cuda.is_bf16_supported(False)
-    return torch.autocast("cuda" if wanted else "cpu", torch.bfloat16, enabled=wanted)
+    if device.type == "cuda":
+        with torch.cuda.device(device):  # torch asks the current card
+            if torch.cuda.is_bf16_supported(including_emulation=False):
+                return torch.autocast("cuda", torch.bfloat16)
+    return torch.autocast("cpu", enabled=False)
+
+
+def full_precision(like: Tensor) -> torch.autocast:
+    """Suspend `mixed_precision` on the device of `like`."""
+    return torch.autocast("cuda" if like.is_cuda else "cpu", enabled=False)
+
+
+@contextmanager
+def exact_convolutions(device: torch.device) -> Iterator[None]:
+    """Have cuDNN repeat its results, and keep float32's digits as a CPU does.
+
+    Its settings are global, so they are put back, and threads take turns.
+    """
+    if device.type != "cuda":
+        yield
+        return
+    cudnn = torch.backends.cudnn
+    with (
+        _CUDNN_SETTINGS,
+        cudnn.flags(
+            cudnn.enabled, benchmark=False, deterministic=True, allow_tf32=False
+        ),
+    ):
+        yield
 
 
 @contextmanager

@@ -1,17 +1,21 @@
 """Find the clusters: learn a code from neighbours, cut it, and teach a classifier."""
 
+from collections.abc import Callable
+from functools import partial
+
 import numpy as np
 import torch
+from scipy.special import softmax
 from torch import Tensor, nn
 from torch.nn import functional as F
 
 from skfair._utils._typing import Array
 from skfair.nn._device import Table
 from skfair.nn._encoders import WIDTH, DenseTrunk
-from skfair.nn._graph import describe, remove_offsets
+from skfair.nn._graph import center_groups, describe
 from skfair.nn._layers import build, one_hot
 from skfair.nn._losses import contrastive_loss
-from skfair.nn._partition import first_labels
+from skfair.nn._partition import k_means, merged_pieces, merit, normalized_cut
 from skfair.nn._trainer import Session, Stage
 from skfair.nn._views import Views, add_noise
 
@@ -19,34 +23,45 @@ _CODE_SIZE = 16
 _CONFIDENT = 0.9
 # The classifier relabels the rows only after this share of its training.
 _WARM_UP = 0.25
-# At fairness_weight=1, the nats that a group pays per unit of log over-representation.
+# The nats that a group pays per unit of log over-representation.
 _PRICE = 12.0
 
 
-def find_clusters(
-    views: Views, classifier: nn.Linear, session: Session, weight: float
-) -> None:
-    """Train the trunk and `classifier` to give clusters blind to the groups."""
+def find_clusters(views: Views, classifier: nn.Linear, session: Session) -> Tensor:
+    """Train the trunk and `classifier`, and return their labels for the rows."""
     n_clusters = classifier.out_features
     graph = describe(views, session, n_clusters)
     stage = NeighborStage(views, graph.directions, graph.neighbors, session)
     session.train(stage)
 
-    leading = graph.components[:, : 2 * n_clusters]
-    leading = F.normalize(leading / leading.std(dim=0, correction=0).clamp_min(0.02))
-    labels = first_labels(
-        [
-            points.cpu().numpy()
-            for points in (graph.components, graph.directions, leading)
-        ],
-        remove_offsets(stage.codes(), session).cpu().numpy(),
-        graph.neighbors,
-        session.groups,
-        n_clusters,
-        weight,
-        session.rng,
-    )
-    session.train(LabelStage(views, classifier, labels, session, weight))
+    code = center_groups(stage.codes(), session).cpu().numpy()
+    compact = k_means(code, n_clusters, session.rng)
+    merged = merged_pieces(code, graph.neighbors, n_clusters, session.rng)
+    judge = partial(merit, graph=graph, groups=session.groups, n_clusters=n_clusters)
+    labels = max([graph.labels, compact, merged], key=judge)
+    session.train(LabelStage(views, classifier, labels, judge))
+    features = views.features()
+    calibrate(classifier, features, graph.neighbors)
+    return classifier(features).argmax(dim=1)
+
+
+@torch.no_grad()
+def calibrate(classifier: nn.Linear, features: Tensor, neighbors: Array) -> None:
+    """Scale the logits, so that mean confidence is the share of links within clusters.
+
+    A classifier taught its own labels is sure of them even on noise. How often a row's
+    neighbours share its cluster is a doubt that comes from the data.
+    """
+    logits = classifier(features).cpu().double().numpy()
+    labels = logits.argmax(axis=1)
+    agreement = 1 - normalized_cut(labels, neighbors, logits.shape[1])
+    low, high = -5.0, 2.0
+    for _ in range(15):
+        middle = (low + high) / 2
+        confidence = softmax(np.exp(middle) * logits, axis=1).max(axis=1).mean()
+        low, high = (middle, high) if confidence < agreement else (low, middle)
+    for parameter in classifier.parameters():
+        parameter.mul_(np.exp(middle))
 
 
 class NeighborStage(Stage):
@@ -62,7 +77,7 @@ class NeighborStage(Stage):
         self, views: Views, directions: Tensor, neighbors: Array, session: Session
     ) -> None:
         super().__init__()
-        self.size = views.epoch_size(20_000)
+        self.size = views.epoch_size(20_000, 40_000)
         self._neighbors, self._session = neighbors, session
         self.head = build(lambda: nn.Linear(WIDTH, _CODE_SIZE), session.generator)
         self.views = views if views.network.learns_from_rows else None
@@ -105,13 +120,12 @@ class LabelStage(Stage):
         views: Views,
         classifier: nn.Linear,
         labels: Array,
-        session: Session,
-        weight: float,
+        judge: Callable[[Array], float],
     ) -> None:
         super().__init__()
         self.views, self.classifier, self.table = views, classifier, views.table
-        self.size, self._weight = views.epoch_size(45_000, 30_000), weight
-        self._labels = labels
+        self.size = views.epoch_size(45_000, 30_000)
+        self._labels, self._judge = labels, judge
 
     def plan(self, session: Session, n_steps: int, batch_size: int) -> Array:
         trusted = self._relabel(session) if self.progress > _WARM_UP else None
@@ -124,10 +138,15 @@ class LabelStage(Stage):
 
     @torch.no_grad()
     def _relabel(self, session: Session) -> Array:
-        """Take the classifier's priced labels; return the rows that it is sure of."""
+        """Take the classifier's labels; return the rows that it is sure of."""
         logits = self.classifier(self.views.features())
         members = one_hot(session.group_codes, session.n_groups, logits)
-        p = priced_probabilities(logits, members, _PRICE * self._weight).cpu().numpy()
+        # Evening out the groups mends errors, unless they really differ in make-up.
+        offers = logits.softmax(dim=1), priced_probabilities(logits, members)
+        p = max(
+            (offer.cpu().numpy() for offer in offers),
+            key=lambda p: self._judge(p.argmax(axis=1)),
+        )
         old, new = self._labels, p.argmax(axis=1)
 
         def for_most_of_cluster(holds: Array, labels: Array) -> Array:
@@ -139,16 +158,12 @@ class LabelStage(Stage):
         return np.flatnonzero(sure | ~for_most_of_cluster(sure, self._labels))
 
 
-def priced_probabilities(logits: Tensor, members: Tensor, strength: float) -> Tensor:
-    """Soft labels when a group pays `strength` times its log over-representation.
-
-    Clear rows keep their clusters, so a real difference in shares stays; the doubtful
-    ones go where their group is scarce.
-    """
+def priced_probabilities(logits: Tensor, members: Tensor) -> Tensor:
+    """Soft labels when each group pays for its over-representation in a cluster."""
     prices = logits.new_zeros(members.shape[1], logits.shape[1])
     for _ in range(30):
         p = (logits - members @ prices).softmax(dim=1)
         counts = members.T @ p + members.mean(dim=0)[:, None]
         expected = counts.sum(dim=0) * counts.sum(dim=1, keepdim=True) / counts.sum()
-        prices += (strength * (counts / expected).log() - prices) / (1 + strength * 0.6)
+        prices += (_PRICE * (counts / expected).log() - prices) / (1 + _PRICE * 0.6)
     return p

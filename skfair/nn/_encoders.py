@@ -37,9 +37,13 @@ class ConvTrunk(nn.Module):
         return resample(images, _ZOOM * warps, (self.side, self.side))
 
     def forward(self, images: Tensor) -> Tensor:
+        centered = 2 * images - 0.5
+        if images.is_mps:
+            # There BatchNorm2d's backward pass is wrong when the channels come last.
+            return self.layers(centered.clone(memory_format=torch.contiguous_format))
         # Explicit strides: with one channel torch cannot tell the layout, and this
         # one is twice as fast.
-        centered = (2 * images - 0.5).permute(0, 2, 3, 1).contiguous()
+        centered = centered.permute(0, 2, 3, 1).contiguous()
         return self.layers(centered.permute(0, 3, 1, 2))
 
 

@@ -6,6 +6,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from skfair._mixture._additive import fit_mixture
 from skfair._utils._typing import Array
 from skfair.nn._images import as_images, edge_descriptor
 from skfair.nn._layers import Projection, build, one_hot
@@ -14,12 +15,16 @@ from skfair.nn._trainer import Session
 from skfair.nn._views import Views
 
 _N_NEIGHBORS = 10
+_N_SWAPS = 60
 
 
 class Graph(NamedTuple):
-    """The rows' group-centred components, their directions, and their neighbours."""
+    """The rows less their groups' offsets, in three forms."""
 
-    components: Tensor
+    #: Where distances count, and the mixture's labels for them.
+    points: Array
+    labels: Array
+    #: Partly whitened and of about unit length, which makes for better neighbours.
     directions: Tensor
     neighbors: Array
 
@@ -27,33 +32,42 @@ class Graph(NamedTuple):
 def describe(views: Views, session: Session, n_clusters: int) -> Graph:
     """Link each row to its nearest neighbours, in two ways that err differently."""
 
-    def reduce(points: Tensor, size: int, whitening: float) -> tuple[Tensor, Tensor]:
-        points = remove_offsets(points, session)
+    def directions_of(points: Tensor, size: int, whitening: float) -> Tensor:
         projection = build(lambda: Projection(points.shape[1], size), session.generator)
-        components = projection.fit(points)(points)
-        return components, projection.directions(components, whitening)
+        return projection.directions(projection.fit(points)(points), whitening)
 
     groups, shape = session.group_codes, views.network.layout.image_shape
     cell_size = len(groups) // (n_clusters * session.n_groups)
     n_links = int(np.clip(cell_size // 2, 2, _N_NEIGHBORS))
     if shape and views.are_images:
         # Warps and repainting tie the groups together, so no link needs to cross.
-        components, by_pixels = reduce(views.components(), 48, 0)
         edges = views.rows.map(
             lambda rows: edge_descriptor(as_images(rows, shape)), 128
         )
-        directions = reduce(edges, 64, 0.75)[1]
+        directions = directions_of(center_groups(edges, session), 64, 0.75)
+        points, labels = _remove_offsets(directions, session, n_clusters)
+        by_pixels = directions_of(center_groups(views.components(), session), 48, 0)
         others = nearest_neighbors(by_pixels, groups, n_links // 2)
     else:
-        components, directions = reduce(views.components(), 64, 0.5)
+        leading = views.components()[:, :64]
+        points, labels = _remove_offsets(leading, session, n_clusters)
+        directions = directions_of(session.tensor(points), 64, 0.5)
         others = nearest_neighbors(directions, torch.zeros_like(groups), n_links)
     neighbors = np.hstack([nearest_neighbors(directions, groups, n_links), others])
-    return Graph(components, directions, neighbors)
+    return Graph(points, labels, directions, neighbors)
 
 
-def remove_offsets(points: Tensor, session: Session) -> Tensor:
-    """Shift each group towards the overall mean."""
+def _remove_offsets(
+    points: Tensor, session: Session, n_clusters: int
+) -> tuple[Array, Array]:
+    """Fit the additive mixture; return the rows less its offsets, and its labels."""
+    X, groups = points.cpu().numpy(), session.groups
+    mixture = fit_mixture(X, groups, n_clusters, session.rng, _N_SWAPS)
+    labels = mixture.posterior(X, groups)[0].argmax(axis=1)
+    return X - mixture.offsets.astype(X.dtype)[groups], labels
+
+
+def center_groups(points: Tensor, session: Session) -> Tensor:
+    """Subtract each group's mean."""
     members = one_hot(session.group_codes, session.n_groups, points)
-    sums = members.T @ (points - points.mean(dim=0))
-    # Shrunk, because a tiny group's mean says more about its clusters than about it.
-    return points - members @ (sums / (members.sum(dim=0)[:, None] + 3))
+    return points - members @ (members.T @ points / members.sum(dim=0)[:, None])

@@ -1,107 +1,122 @@
 """Learn an embedding that keeps what varies within a cluster, but not the group."""
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
+from skfair._mixture._cells import cell_means
 from skfair.nn._device import Table
 from skfair.nn._encoders import WIDTH
-from skfair.nn._layers import build, mlp, noise_like, one_hot, reverse_gradient
-from skfair.nn._losses import frechet_loss, prior_loss
+from skfair.nn._layers import (
+    Projection,
+    build,
+    mlp,
+    noise_like,
+    one_hot,
+    reverse_gradient,
+)
+from skfair.nn._losses import frechet_loss
 from skfair.nn._networks import LOUDNESS, FrechetNetwork
 from skfair.nn._trainer import EpochSize, Session, Stage
 from skfair.nn._views import Views
 
-_PRIOR_WEIGHT = 0.001
-_FRECHET_WEIGHT = 0.2
 _CRITIC_WEIGHT = 2.0
+_FRECHET_WEIGHT = 2.0
+
+
+def hide_groups(
+    network: FrechetNetwork,
+    views: Views,
+    labels: Tensor,
+    session: Session,
+    weight: float,
+) -> None:
+    """Train the embedding and the decoder, with the clusters fixed."""
+    stage = HidingStage(network, views, labels, session, weight)
+    session.train(stage)
+    with torch.no_grad():
+        network.whiten.fit(network.encode(stage.components, labels))
 
 
 class HidingStage(Stage):
-    """Train the VAE for the detail, with the clusters fixed.
+    """Teach the encoder, which is not told the group, each row's place in its cell.
 
-    The detail must explain a row's offset from its cell's mean through one linear map,
-    so a linear model can read it. The Fréchet loss matches the groups' means and
-    variances within each cluster, and a critic behind gradient reversal the rest.
+    That place is the row less the mean of its cluster and group, in whitened principal
+    components. The Fréchet loss matches the groups' means and variances within each
+    cluster, and a critic behind gradient reversal the rest. Both see whitened output,
+    so the encoder cannot escape them by shrinking a direction.
     """
 
     name = "hiding"
-    size = EpochSize(20, 2000, 100_000)
-    batch_factor = 2
     momentum = 0.5  # more makes the critic and the encoder chase each other in circles
 
     def __init__(
-        self, network: FrechetNetwork, views: Views, session: Session, weight: float
+        self,
+        network: FrechetNetwork,
+        views: Views,
+        labels: Tensor,
+        session: Session,
+        weight: float,
     ) -> None:
         super().__init__()
         _, n_clusters, n_groups, n_latent, n_anchor, *_ = network.layout
-        self.network, self._session, self._weight = network, session, weight
-        components = views.components()
-        with torch.no_grad():
-            self._labels = network.classifier(views.features()).argmax(dim=1)
-        self.table = Table(components, session.device)
-        self._targets = views.rows.map(network.of_rows, session.batch_size)
-        cells = self._labels, session.group_codes
-        self._offsets = components - _cell_means(components, *cells, network)[cells]
-        self._offsets /= self._offsets.square().mean().sqrt().clamp_min(1e-3)
-        network.cell_means.copy_(_cell_means(self._targets, *cells, network))
-        network.anchors.copy_(
-            _place_anchors(
-                network.cell_means.mean(dim=1),
-                n_anchor,
-                2 * (n_latent - n_anchor) ** 0.5 + 4,
-            )
-        )
         n_detail = n_latent - n_anchor
-        self.reader = build(
-            lambda: nn.Linear(n_detail, components.shape[1], bias=False),
-            session.generator,
+        self.network, self._session, self._weight = network, session, weight
+        self.components, self._labels = views.components(), labels
+        self.size = EpochSize(100, 1000, 64_000 if views.are_images else 30_000)
+        self.table = Table(self.components, session.device)
+
+        means = self._cell_means(self.components)
+        residuals = self.components - means[self._labels, session.group_codes]
+        network.origins.copy_(means.mean(dim=1))
+        network.spread.copy_(residuals.square().mean().sqrt().clamp_min(1e-3))
+        # A kernel's bandwidth: the fewer the rows, the sooner they are memorised.
+        self._noise = 1.5 * len(labels) ** -0.2 * residuals.std(dim=0, correction=0)
+        axes = build(lambda: Projection(means.shape[2], n_detail), session.generator)
+        self._places = axes.fit(residuals)(residuals) / axes.spreads.clamp_min(0.02)
+
+        self._rows = views.rows.map(network.of_rows, session.batch_size)
+        network.cell_means.copy_(self._cell_means(self._rows))
+        spacing = 2 * n_detail**0.5 + 4
+        network.anchors.copy_(
+            _place_anchors(network.cell_means.mean(dim=1), n_anchor, spacing)
         )
+        widths = n_detail + n_clusters, WIDTH, WIDTH, n_groups
         self.critic = build(
-            lambda: mlp(
-                n_detail + n_clusters, WIDTH, WIDTH, n_groups, activation=nn.LeakyReLU
-            ),
-            session.generator,
+            lambda: mlp(*widths, activation=nn.LeakyReLU), session.generator
         )
 
     def forward(self, inputs: Tensor, rows: Tensor) -> dict[str, Tensor]:
         network, session = self.network, self._session
         labels, groups = self._labels[rows], session.group_codes[rows]
-        mu, sigma = network.encode(inputs, labels)
-        detail = mu + sigma * noise_like(mu, session.generator)
+        inputs = inputs + self._noise * noise_like(inputs, session.generator)
+        encoded = network.encode(inputs, labels)
+        detail = network.whiten(encoded)
         decoded = network.reconstruct(detail.detach(), labels, groups)
+        places = self._places[rows]
         terms = {
-            "detail": F.mse_loss(self.reader(detail), self._offsets[rows]),
-            "reconstruction": F.mse_loss(decoded, self._targets[rows]),
-            "prior": _PRIOR_WEIGHT * prior_loss(mu, sigma),
+            # Before whitening, through which a mirrored direction could never turn.
+            "detail": F.mse_loss(encoded[:, : places.shape[1]], places),
+            "reconstruction": F.mse_loss(decoded, self._rows[rows]),
         }
         if session.n_groups == 1:
             return terms
         weight = self._weight * min(1, 5 * self.progress)
-        clusters = one_hot(labels, network.layout.n_clusters, mu)
-        cells = clusters[:, :, None] * one_hot(groups, session.n_groups, mu)[:, None]
-        seen = torch.cat(
-            [reverse_gradient(mu, _CRITIC_WEIGHT * weight), LOUDNESS * clusters], dim=1
-        )
+        clusters = one_hot(labels, network.layout.n_clusters, detail)
+        members = one_hot(groups, session.n_groups, detail)
+        cells = clusters[:, :, None] * members[:, None]
+        seen = reverse_gradient(detail, _CRITIC_WEIGHT * weight), LOUDNESS * clusters
         return terms | {
-            "fairness": _FRECHET_WEIGHT * weight * frechet_loss(mu, sigma, cells),
-            "critic": F.cross_entropy(self.critic(seen), groups),
+            "fairness": _FRECHET_WEIGHT * weight * frechet_loss(detail, cells),
+            "critic": F.cross_entropy(self.critic(torch.cat(seen, dim=1)), groups),
         }
 
-
-def _cell_means(
-    points: Tensor, labels: Tensor, groups: Tensor, network: FrechetNetwork
-) -> Tensor:
-    """Each (cluster, group)'s mean, shrunk towards its cluster's by one row."""
-    shape = network.layout.n_clusters, network.layout.n_groups
-    counted = torch.cat([points, torch.ones_like(points[:, :1])], dim=1)
-    totals = counted.new_zeros(shape[0] * shape[1], counted.shape[1])
-    totals = totals.index_add_(0, labels * shape[1] + groups, counted).unflatten(
-        0, shape
-    )
-    whole = totals.sum(dim=1, keepdim=True)
-    means = whole[..., :-1] / whole[..., -1:].clamp_min(1)
-    return (totals[..., :-1] + means) / (totals[..., -1:] + 1)
+    def _cell_means(self, points: Tensor) -> Tensor:
+        """The (n_clusters, n_groups, n_columns) means."""
+        members = np.eye(self.network.layout.n_clusters)[self._labels.cpu().numpy()]
+        means = cell_means(points.cpu().double().numpy(), self._session.groups, members)
+        return self._session.tensor(means.swapaxes(0, 1).astype(np.float32))
 
 
 def _place_anchors(means: Tensor, n_dimensions: int, spacing: float) -> Tensor:

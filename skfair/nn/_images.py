@@ -40,12 +40,18 @@ def as_images(rows: Tensor, shape: Sequence[int]) -> Tensor:
     return rows.reshape(-1, *shape).permute(0, 3, 1, 2)
 
 
+def resize(images: Tensor, size: Sequence[int], mode: str = "bilinear") -> Tensor:
+    """Resize without aliasing, which not every supported torch can do on MPS."""
+    source = images.cpu() if images.is_mps else images
+    return F.interpolate(source, size, mode=mode, antialias=True).to(images.device)
+
+
 def shrink(images: Tensor, side: int) -> Tensor:
     """Average pixels until neither side is above `side`."""
     if max(images.shape[2:]) <= side:
         return images
     size = [min(length, side) for length in images.shape[2:]]
-    return F.interpolate(images, size, mode="bilinear", antialias=True)
+    return resize(images, size)
 
 
 def identity_warp(like: Tensor) -> Tensor:
@@ -66,9 +72,7 @@ def edge_descriptor(images: Tensor) -> Tensor:
 
     Neighbours by this are more often of one kind than neighbours by pixels.
     """
-    grey = F.interpolate(
-        images.mean(dim=1, keepdim=True), 28, mode="bilinear", antialias=True
-    )
+    grey = resize(images.mean(dim=1, keepdim=True), (28, 28))
     across = grey[..., 2:] - grey[..., :-2]
     down = grey[..., 2:, :] - grey[..., :-2, :]
     dx = across[..., :-2, :] + 2 * across[..., 1:-1, :] + across[..., 2:, :]

@@ -10,6 +10,8 @@ import torch
 from sklearn.utils.extmath import randomized_svd
 from torch import Tensor, nn
 
+from skfair.nn._device import full_precision
+
 M = TypeVar("M", bound=nn.Module)
 
 _MOST_ROWS = 10_000
@@ -55,6 +57,40 @@ def reverse_gradient(tensor: Tensor, weight: float) -> Tensor:
     """The same values, whose gradient is multiplied by minus `weight`."""
     frozen = tensor.detach()
     return frozen + weight * (frozen - tensor)
+
+
+class Whitening(nn.Module):
+    """Uncorrelated columns of unit variance, by the batch in training."""
+
+    mean: Tensor
+    matrix: Tensor
+
+    def __init__(self, n_features: int) -> None:
+        super().__init__()
+        self.register_buffer("mean", torch.empty(n_features))
+        self.register_buffer("matrix", torch.empty(n_features, n_features))
+
+    def fit(self, rows: Tensor) -> None:
+        """Fix the map that is used outside training."""
+        self.mean, self.matrix = _whitening(rows)
+
+    def forward(self, rows: Tensor) -> Tensor:
+        if not self.training:
+            return (rows - self.mean) @ self.matrix
+        with full_precision(rows):
+            mean, matrix = _whitening(rows.float())
+            return (rows - mean) @ matrix
+
+
+def _whitening(rows: Tensor) -> tuple[Tensor, Tensor]:
+    mean = rows.mean(dim=0)
+    covariance = (rows - mean).T @ (rows - mean) / len(rows)
+    # Not every supported torch can factorise on MPS.
+    covariance = covariance.cpu() if rows.is_mps else covariance
+    eye = torch.eye(len(mean), device=covariance.device, dtype=rows.dtype)
+    floor = 1e-5 * covariance.diagonal().sum() + 1e-8
+    root = torch.linalg.cholesky_ex(covariance + floor * eye).L
+    return mean, torch.linalg.solve_triangular(root.T, eye, upper=True).to(rows.device)
 
 
 class Projection(nn.Module):

@@ -46,14 +46,14 @@ def paper_fairness_loss(mu: Tensor, sigma: Tensor, cells: Tensor) -> Tensor:
     return (kl * pairs).sum() / (pairs.sum() - present.sum()).clamp_min(1)
 
 
-def frechet_loss(mu: Tensor, sigma: Tensor, cells: Tensor) -> Tensor:
+def frechet_loss(z: Tensor, cells: Tensor) -> Tensor:
     """Eq. 5 mended: the squared Fréchet distance from each cell to its whole cluster.
 
-    Covariances are diagonal, and a variance is ``Var(mu) + E[sigma^2]``, so that rows
-    spread unevenly do count. `cells` may be soft. The mean is over rows and dimensions.
+    Covariances are diagonal, and are those of the rows themselves, so that rows spread
+    unevenly do count. `cells` may be soft. The mean is over rows and dimensions.
     """
     counts = cells.sum(dim=0)[..., None]
-    powers = torch.cat([mu, mu.square() + sigma.square()], dim=1)
+    powers = torch.cat([z, z.square()], dim=1)
     sums = torch.einsum("nkg,nd->kgd", cells, powers)
 
     def gaussian(sums: Tensor, counts: Tensor) -> Tensor:
@@ -61,7 +61,17 @@ def frechet_loss(mu: Tensor, sigma: Tensor, cells: Tensor) -> Tensor:
         return torch.cat([mean, (square - mean.square()).clamp_min(1e-4).sqrt()], dim=2)
 
     whole = gaussian(sums.sum(dim=1, keepdim=True), counts.sum(dim=1, keepdim=True))
-    return (counts * (gaussian(sums, counts) - whole).square()).sum() / mu.numel()
+    return (counts * (gaussian(sums, counts) - whole).square()).sum() / z.numel()
+
+
+def fairoid_loss(centers: Tensor, fairoids: Tensor) -> Tensor:
+    """Wang and Davidson's term, which is 0 when each centre is equally far from all.
+
+    A fairoid is a group's mean. This is the KL from equal shares to a centre's soft
+    assignment to the fairoids, averaged over the centres.
+    """
+    p = soft_assignment(centers, fairoids)
+    return clustering_loss(p, torch.full_like(p, 1 / len(fairoids)))
 
 
 def contrastive_loss(

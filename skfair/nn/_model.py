@@ -7,13 +7,21 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import torch
+from scipy import sparse
 from torch import nn
 
+from skfair._mixture._scaling import MOST_DENSE_COLUMNS, Scaling
 from skfair._utils._random import draw_seed
-from skfair._utils._typing import Array
-from skfair.nn._centroids import AdversarialStage, PaperStage, PretrainingStage
+from skfair._utils._typing import Array, Matrix
+from skfair.nn._centroids import (
+    AdversarialStage,
+    FairoidStage,
+    PaperStage,
+    PretrainingStage,
+)
 from skfair.nn._device import (
     Table,
+    exact_convolutions,
     explain_out_of_memory,
     export_weights,
     import_weights,
@@ -21,15 +29,19 @@ from skfair.nn._device import (
 )
 from skfair.nn._discover import find_clusters
 from skfair.nn._encoders import UserTrunk
-from skfair.nn._hide import HidingStage
+from skfair.nn._hide import hide_groups
 from skfair.nn._images import check_image_shape
 from skfair.nn._layers import build
 from skfair.nn._networks import CentroidNetwork, FrechetNetwork, Layout, Network
-from skfair._mixture._scaling import Scaling
 from skfair.nn._trainer import Session
 from skfair.nn._views import Views
 
 _DETAIL_SIZE = 16
+_SHARPENING = {
+    "paper": PaperStage,
+    "adversarial": AdversarialStage,
+    "fairoid": FairoidStage,
+}
 _GLOBAL_RANDOM_STATE = threading.Lock()
 
 
@@ -42,7 +54,7 @@ class Model(NamedTuple):
     weights: dict[str, Array]
 
     def embed(
-        self, X: Array, encoder: nn.Module | None, device: str, batch_size: int
+        self, X: Matrix, encoder: nn.Module | None, device: str, batch_size: int
     ) -> tuple[Array, Array]:
         """Return the embedding and the clusters' log-probabilities."""
         network, scaling = self._network(encoder), Scaling(**self.scaling)
@@ -52,11 +64,15 @@ class Model(NamedTuple):
         else:
             target, dtype = pick_device(device, or_cpu=True), torch.float32
         out = np.empty(
-            (len(X), self.layout["n_latent"] + self.layout["n_clusters"]), X.dtype
+            (X.shape[0], self.layout["n_latent"] + self.layout["n_clusters"]), X.dtype
         )
-        with explain_out_of_memory(batch_size), torch.no_grad():
+        with (
+            explain_out_of_memory(batch_size),
+            exact_convolutions(target),
+            torch.no_grad(),
+        ):
             network.to(target, dtype)
-            for start in range(0, len(X), batch_size):
+            for start in range(0, len(out), batch_size):
                 rows = torch.from_numpy(scaling.apply(X[start : start + batch_size]))
                 out[start : start + len(rows)] = (
                     network(rows.to(target, dtype)).cpu().numpy()
@@ -89,7 +105,7 @@ class Model(NamedTuple):
 
 
 def train_model(
-    X: Array,
+    X: Matrix,
     session: Session,
     *,
     method: str,
@@ -99,16 +115,14 @@ def train_model(
     image_shape: tuple[int, ...] | None,
     encoder: nn.Module | None,
 ) -> Model:
-    """Train by `method`: "frechet", "paper" or "adversarial"."""
+    """Train by `method`: "frechet", "paper", "adversarial" or "fairoid"."""
     shape = None if image_shape is None else check_image_shape(image_shape, X.shape[1])
-    if encoder is not None:
-        scaling = Scaling.identity()
-    else:
-        scaling = Scaling.of_pixels(X) if shape else Scaling.of_columns(X)
+    scaling = _fit_scaling(X, shape, encoder)
     n_latent, n_anchor = _latent_sizes(method, latent_dim, n_clusters, X.shape[1])
 
     with (
         explain_out_of_memory(session.batch_size),
+        exact_convolutions(session.device),
         _private_dropout(encoder, session),
         torch.enable_grad(),
     ):
@@ -128,7 +142,7 @@ def train_model(
                 )
         n_encoded = 0 if encoded is None else encoded.shape[1]
         layout = Layout(
-            X.shape[1],
+            rows.values.shape[1],
             n_clusters,
             session.n_groups,
             n_latent,
@@ -144,14 +158,27 @@ def train_model(
 
         views = Views(network, rows, session)
         if isinstance(network, FrechetNetwork):
-            find_clusters(views, network.classifier, session, weight)
-            session.train(HidingStage(network, views, session, weight))
+            labels = find_clusters(views, network.classifier, session)
+            hide_groups(network, views, labels, session, weight)
         else:
             assert isinstance(network, CentroidNetwork)
             session.train(PretrainingStage(network, views, session))
-            stage = PaperStage if method == "paper" else AdversarialStage
-            session.train(stage(network, views, session, weight))
+            session.train(_SHARPENING[method](network, views, session, weight))
     return Model(method, layout._asdict(), scaling._asdict(), export_weights(network))
+
+
+def _fit_scaling(
+    X: Matrix, shape: tuple[int, ...] | None, encoder: nn.Module | None
+) -> Scaling:
+    if encoder is not None:
+        return Scaling.identity()
+    if shape:
+        return Scaling.of_pixels(X)
+    if not sparse.issparse(X):
+        return Scaling.of_columns(X)
+    if X.shape[1] > MOST_DENSE_COLUMNS:
+        return Scaling.of_sparse(X)
+    return Scaling.of_columns(X.toarray())
 
 
 def _network_class(method: str) -> type[Network]:

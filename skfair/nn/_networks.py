@@ -9,7 +9,7 @@ from torch.nn import functional as F
 
 from skfair.nn._encoders import WIDTH, ConvTrunk, DenseTrunk, UserTrunk
 from skfair.nn._images import identity_warp
-from skfair.nn._layers import Projection, mlp, one_hot
+from skfair.nn._layers import Projection, Whitening, mlp, one_hot
 from skfair.nn._losses import soft_assignment
 
 _COMPONENTS = 96
@@ -92,14 +92,16 @@ class Network(nn.Module, ABC):
 
 
 class FrechetNetwork(Network):
-    """A classifier, and a VAE for what varies within its clusters.
+    """A classifier, and an autoencoder for what varies within its clusters.
 
-    The embedding is the cluster's anchor followed by the VAE's mean. The anchor is the
+    The embedding is the cluster's anchor followed by that detail. The anchor is the
     same for all rows of a cluster, because confidence alone gives the group away.
     """
 
     anchors: Tensor
     cell_means: Tensor
+    origins: Tensor
+    spread: Tensor
 
     def __init__(self, layout: Layout) -> None:
         super().__init__(layout)
@@ -107,29 +109,28 @@ class FrechetNetwork(Network):
         n_detail, n_inputs = n_latent - n_anchor, self.projection.n_components
         n_outputs = self.of_rows.n_components
         self.classifier = nn.Linear(WIDTH, n_clusters)
-        self.detail = mlp(n_inputs + n_clusters, WIDTH, WIDTH, 2 * n_detail)
+        self.detail = mlp(n_inputs + n_clusters, WIDTH, WIDTH, n_detail)
         self.shortcut = nn.Linear(n_inputs, n_detail)
-        # Unit variance keeps the group from hiding in a dimension that has shrunk.
-        self.standardize = nn.BatchNorm1d(n_detail, affine=False)
+        self.whiten = Whitening(n_detail)
         self.linear_decoder = nn.Linear(n_detail, n_outputs, bias=False)
         self.decoder = mlp(n_detail + n_clusters + n_groups, WIDTH, n_outputs)
         self.register_buffer("anchors", torch.empty(n_clusters, n_anchor))
+        self.register_buffer("origins", torch.empty(n_clusters, n_inputs))
+        self.register_buffer("spread", torch.empty(()))
         self.register_buffer("cell_means", torch.empty(n_clusters, n_groups, n_outputs))
 
-    def encode(self, components: Tensor, labels: Tensor) -> tuple[Tensor, Tensor]:
-        """The mean and the standard deviation of the detail."""
+    def encode(self, components: Tensor, labels: Tensor) -> Tensor:
+        """The detail, before it is whitened."""
         clusters = LOUDNESS * one_hot(labels, self.layout.n_clusters, components)
-        mu, spread = self.detail(torch.cat([components, clusters], dim=1)).chunk(
-            2, dim=1
-        )
-        mu = self.standardize(mu + self.shortcut(components))
-        return mu, F.softplus(spread - 2) + 1e-3
+        # Seen from its cluster's mean, or the gaps between clusters would swamp it.
+        local = (components - self.origins[labels]) / self.spread
+        return self.detail(torch.cat([local, clusters], dim=1)) + self.shortcut(local)
 
     def embed(self, components: Tensor, features: Tensor) -> tuple[Tensor, Tensor]:
         log_p = self.classifier(features).log_softmax(dim=1)
         labels = log_p.argmax(dim=1)
-        mu, _ = self.encode(components, labels)
-        return torch.cat([self.anchors[labels], mu], dim=1), log_p
+        detail = self.whiten(self.encode(components, labels))
+        return torch.cat([self.anchors[labels], detail], dim=1), log_p
 
     def reconstruct(self, detail: Tensor, labels: Tensor, groups: Tensor) -> Tensor:
         """Decode; the cell's mean and the group are given, so `detail` omits them."""

@@ -1,58 +1,42 @@
-"""The first labels: several partitions of the rows, judged on their neighbour graph."""
+"""Partitions of the rows, and the one criterion that chooses among them."""
 
 import numpy as np
 from scipy.optimize import linear_sum_assignment
-from scipy.special import rel_entr
 from sklearn.cluster import KMeans
 
 from skfair._assignment._costs import count_table
+from skfair._mixture._additive import maximize
 from skfair._utils._random import draw_seed
 from skfair._utils._typing import Array
+from skfair.nn._graph import Graph
 
+# Halving a partition's faults is worth 11% of its explained variance.
+_DISCOUNT = 0.15
 _MOST_FITTED = 15_000
 _PIECES_PER_CLUSTER = (5, 6, 8, 10, 12, 14, 16)
 _MOST_PIECES = 1000
 _FEWEST_PER_PIECE = 15
 
 
-def first_labels(
-    descriptions: list[Array],
-    code: Array,
-    neighbors: Array,
-    groups: Array,
-    n_clusters: int,
-    weight: float,
-    rng: np.random.Generator,
-) -> Array:
-    """Return the partition that cuts the fewest links and follows the groups least.
+def merit(labels: Array, graph: Graph, groups: Array, n_clusters: int) -> float:
+    """The variance that the clusters explain, discounted by their faults.
 
-    The candidates are k-means on each of the fixed `descriptions`, and k-means and
-    merged pieces on the learnt `code`.
+    The faults are the links that leave a cluster, and how far its groups are from
+    their overall shares. Either can be made small by a partition that says nothing,
+    and the variance alone sees only round clusters.
     """
-
-    def score(labels: Array, doubt: float, learnt: bool) -> float:
-        cut = normalized_cut(labels, neighbors, n_clusters)
-        if learnt:
-            # A code finds a smooth cut even where the data has no gap, so it is
-            # believed only as far as its cut is cleaner than chance.
-            doubt += 3 * cut / max(1 - 1 / n_clusters, 0.5)
-        counts = count_table(labels, groups, (n_clusters, groups.max() + 1))
-        shares = counts / counts.sum(axis=1, keepdims=True).clip(1)
-        skew = rel_entr(shares, counts.sum(axis=0) / len(labels)).sum(axis=1).mean()
-        return doubt * cut + 0.5 * weight * skew
-
-    fixed = [k_means(points, n_clusters, rng) for points in descriptions]
-    compact = k_means(code, n_clusters, rng)
-    merged = merged_pieces(code, neighbors, n_clusters, rng)
-    # Merging minimises the cut itself, and is drawn to small islands. It wins if it
-    # only mends the borders of k-means, or cuts far less.
-    agrees = np.mean(_rename(merged, compact, n_clusters) == compact) > 0.95
-    scores = [score(labels, 1, learnt=False) for labels in fixed]
-    scores += [
-        score(compact, 1, learnt=True),
-        score(merged, 0.8 if agrees else 1.8, learnt=True),
-    ]
-    return [*fixed, compact, merged][np.argmin(scores)]
+    points = graph.points.astype(np.float64)
+    left, whole = (
+        maximize(points, groups, members).variance
+        for members in (np.eye(n_clusters)[labels], np.ones((len(labels), 1)))
+    )
+    counts = count_table(labels, groups, (n_clusters, groups.max() + 1))
+    shares = counts / counts.sum(axis=1, keepdims=True).clip(1)
+    skew = np.abs(shares - counts.sum(axis=0) / len(labels)).sum(axis=1).mean() / 2
+    faults = (
+        normalized_cut(labels, graph.neighbors, n_clusters) + skew + 1 / len(labels)
+    )
+    return (1 - left / whole) / faults**_DISCOUNT
 
 
 def k_means(

@@ -8,13 +8,14 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 import torch
+from PIL import Image
 from sklearn.base import (
     BaseEstimator,
     ClassNamePrefixFeaturesOutMixin,
     TransformerMixin,
 )
 from sklearn.utils.validation import check_is_fitted, validate_data
-from torch.nn import functional as F
+from torch import Tensor
 
 from skfair._utils._progress import progress_bar
 from skfair._utils._public import public
@@ -27,7 +28,7 @@ from skfair.nn._device import (
     mixed_precision,
     pick_device,
 )
-from skfair.nn._images import as_images, check_image_shape
+from skfair.nn._images import as_images, check_image_shape, resize
 
 _IMAGENET_MEAN, _IMAGENET_STD = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)
 _PIXEL_TYPES = [np.float32, np.uint8]
@@ -49,6 +50,10 @@ class ResNetFeatures(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEsti
         A name on the Hugging Face hub, or a folder saved by ``save_pretrained``.
     size : int, default=224
         The side to which images are resized. Time grows with its square.
+    crop : bool, default=True
+        Whether to prepare images as the model's own ``preprocessor_config.json`` says:
+        resize the shorter side, and keep a central square. With False, or without that
+        file, the whole image is squeezed into the square.
     batch_size : int, default=16
     device : str, default="auto"
     verbose : int, default=0
@@ -64,10 +69,15 @@ class ResNetFeatures(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEsti
         "image_shape": [tuple, list],
         "model": [str, os.PathLike],
         "size": [Interval(Integral, 1, None, closed="left")],
+        "crop": ["boolean"],
         "batch_size": [Interval(Integral, 1, None, closed="left")],
         "device": [str],
         "verbose": ["verbose"],
     }
+
+    # What a pickle of version 0.1.0 lacks.
+    crop = False
+    _cropping: tuple[float, str] | None = None
 
     def __init__(
         self,
@@ -75,6 +85,7 @@ class ResNetFeatures(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEsti
         *,
         model: str | os.PathLike[str] = "microsoft/resnet-50",
         size: int = 224,
+        crop: bool = True,
         batch_size: int = 16,
         device: str = "auto",
         verbose: int = 0,
@@ -82,6 +93,7 @@ class ResNetFeatures(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEsti
         self.image_shape = image_shape
         self.model = model
         self.size = size
+        self.crop = crop
         self.batch_size = batch_size
         self.device = device
         self.verbose = verbose
@@ -94,7 +106,8 @@ class ResNetFeatures(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEsti
             raise ValueError("ResNetFeatures needs images with 1 or 3 channels.")
         white = 255.0 if X.max() > 1.5 else 1.0
         _check_pixels(X, white)
-        network = _transformers().ResNetModel.from_pretrained(self.model)
+        network = _transformers().ResNetModel.from_pretrained(self.model).float()
+        self._cropping = _read_cropping(self.model) if self.crop else None
         self._config, self._weights = network.config.to_dict(), export_weights(network)
         self._n_features_out = network.config.hidden_sizes[-1]
         self.white_ = white
@@ -106,11 +119,11 @@ class ResNetFeatures(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEsti
         X = validate_data(self, X, dtype=_PIXEL_TYPES, reset=False)
         _check_pixels(X, self.white_)
         shape = check_image_shape(self.image_shape, X.shape[1])
-        device, library = pick_device(self.device), _transformers()
+        device, library = pick_device(self.device, or_cpu=True), _transformers()
         with torch.device("meta"):
             network = library.ResNetModel(library.ResNetConfig.from_dict(self._config))
         import_weights(network, self._weights)
-        network.to(device, memory_format=torch.channels_last).eval()
+        network.to(device, torch.float32, memory_format=torch.channels_last).eval()
         mean, std = torch.tensor([_IMAGENET_MEAN, _IMAGENET_STD], device=device)
 
         features = np.empty((len(X), self._n_features_out), np.float32)
@@ -125,15 +138,38 @@ class ResNetFeatures(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEsti
                 images = (
                     as_images(torch.tensor(X[rows]).to(device), shape) / self.white_
                 )
-                images = F.interpolate(
-                    images, self.size, mode="bilinear", antialias=True
-                )
+                images = _square(images, self.size, self._cropping)
                 images = (images - mean[:, None, None]) / std[:, None, None]
                 with mixed_precision(device):
                     pooled = network(images).pooler_output
                 features[rows] = pooled.flatten(1).float().cpu().numpy()
                 advance()
         return features
+
+
+def _read_cropping(model: str | os.PathLike[str]) -> tuple[float, str] | None:
+    """The share of the shorter side that the model's preprocessing keeps, and how."""
+    try:
+        settings = _transformers().ImageProcessingMixin.get_image_processor_dict(model)[
+            0
+        ]
+    except OSError:
+        return None
+    if "crop_pct" not in settings:
+        return None
+    is_bicubic = settings.get("resample") == Image.Resampling.BICUBIC
+    return settings["crop_pct"], "bicubic" if is_bicubic else "bilinear"
+
+
+def _square(images: Tensor, side: int, cropping: tuple[float, str] | None) -> Tensor:
+    if cropping is None:
+        return resize(images, (side, side))
+    share, mode = cropping
+    shorter, lengths = int(side / share), images.shape[2:]
+    height, width = (length * shorter // min(lengths) for length in lengths)
+    top, left = (height - side) // 2, (width - side) // 2
+    images = resize(images, (height, width), mode).clamp(0, 1)
+    return images[..., top : top + side, left : left + side]
 
 
 def _check_pixels(X: Array, white: float) -> None:

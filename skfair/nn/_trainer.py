@@ -35,7 +35,6 @@ class Stage(nn.Module):
     table: Table
     size: EpochSize
     progress = 0.0
-    batch_factor = 1
     momentum = 0.9
 
     def plan(self, session: "Session", n_steps: int, batch_size: int) -> Array:
@@ -94,12 +93,11 @@ class Session:
     def train(self, stage: Stage) -> None:
         """Run `stage` for `max_epochs`, and leave its networks ready to infer."""
         passes, fewest, most = stage.size
-        batch_size = self.batch_size * stage.batch_factor
         n_rows = min(max(passes * len(self.groups), fewest), most)
-        n_steps = max(round(n_rows / batch_size), 1)
+        n_steps = max(round(n_rows / self.batch_size), 1)
         total = n_steps * self.max_epochs
         with progress_bar(stage.name, total, self.verbose) as advance:
-            batches = _Batches(self, stage, n_steps, batch_size, advance)
+            batches = _Batches(self, stage, n_steps, self.batch_size, advance)
             net = _Net(
                 stage,
                 criterion=nn.Identity,

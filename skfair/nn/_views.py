@@ -5,7 +5,7 @@ import torch
 from torch import Tensor, nn
 
 from skfair.nn._augment import Palettes, random_gamma, random_warps
-from skfair.nn._device import Table
+from skfair.nn._device import Table, full_precision
 from skfair.nn._layers import noise_like
 from skfair.nn._networks import Network
 from skfair.nn._trainer import EpochSize, Session
@@ -64,7 +64,7 @@ class Views(nn.Module):
             trunk = network.conv or network.user
             assert trunk is not None
             # bfloat16 is too coarse for positions in an image.
-            with torch.autocast("cuda" if inputs.is_cuda else "cpu", enabled=False):
+            with full_precision(inputs):
                 images = trunk.view(inputs, random_warps(inputs, strength, generator))
                 if self._palettes is not None:
                     groups = self._session.group_codes[rows]

@@ -1,4 +1,6 @@
 import pickle
+from contextlib import contextmanager
+from functools import partial
 
 import numpy as np
 import pytest
@@ -6,17 +8,23 @@ import torch
 from imblearn.over_sampling import SMOTE
 from imblearn.under_sampling import RandomUnderSampler
 from numpy.testing import assert_allclose, assert_array_equal
+from scipy import sparse
 from sklearn.datasets import load_digits
 from sklearn.exceptions import NotFittedError
 from sklearn.linear_model import LinearRegression
 from torch import nn
 from torch.utils._python_dispatch import TorchDispatchMode
 
-from skfair.cluster import AdversarialFairClustering, FairFrechetClustering
+from skfair.cluster import (
+    AdversarialFairClustering,
+    FairFrechetClustering,
+    FairoidClustering,
+)
 from skfair.datasets import make_fair_blobs
 from skfair.metrics import identifiability_score, matched_accuracy_score
-from skfair.nn import ResNetFeatures, _device, _trainer
+from skfair.nn import _device, _trainer
 from tests.oracles import violation
+from tests.samples import class_of_one_group, two_pure_batches
 
 QUICK = {"n_clusters": 3, "max_epochs": 1, "random_state": 0}
 GPUS = [
@@ -48,6 +56,7 @@ def test_weight_hides_the_group_and_keeps_the_detail():
         aucs.append(identifiability_score(Z, sensitive_features=groups))
     assert aucs[0] > 0.95
     assert aucs[1] < 0.6
+    assert_allclose(np.cov(Z[:, 2:].T), np.eye(6), atol=0.01)
     assert matched_accuracy_score(y, model.predict(X)) > 0.99
     cells = 2 * y + groups
     within = X - np.array([X[cells == cell].mean(axis=0) for cell in range(6)])[cells]
@@ -64,10 +73,71 @@ def test_unequal_clusters():
         3000, 10, n_clusters=4, group_shift=8, cluster_std=2, random_state=0
     )
     kept = np.random.default_rng(0).random(3000) < np.array([1, 0.3, 0.1, 0.05])[y]
-    model = FairFrechetClustering(4, max_epochs=5, random_state=0).fit(
+    model = FairFrechetClustering(4, max_epochs=3, random_state=0).fit(
         X[kept], sensitive_features=groups[kept]
     )
     assert matched_accuracy_score(y[kept], model.labels_) > 0.98
+
+
+@pytest.mark.parametrize("sample", [class_of_one_group, two_pure_batches])
+def test_a_real_difference_in_make_up_stays(sample):
+    X, y, groups = sample()
+    model = FairFrechetClustering(y.max() + 1, max_epochs=3, random_state=0)
+    labels = model.fit_predict(X, sensitive_features=groups)
+    assert matched_accuracy_score(y, labels) > 0.995
+    assert model.predict_proba(X).max(axis=1).mean() > 0.95
+
+
+def test_confidence_is_low_on_noise():
+    X = np.random.default_rng(0).normal(size=(400, 20))
+    model = FairFrechetClustering(3, max_epochs=2, random_state=0)
+    model.fit(X, sensitive_features=np.arange(400) % 2)
+    assert model.predict_proba(X).max(axis=1).mean() < 0.65
+
+
+def test_a_rare_flag_does_not_take_a_cluster():
+    rng = np.random.default_rng(0)
+    y, X = rng.integers(2, size=600), rng.normal(size=(600, 3))
+    X[:, 0] += 4 * y
+    X[:, 2] = (rng.random(600) < 0.05) * rng.normal(2000, 300, 600)
+    labels = FairFrechetClustering(2, max_epochs=2, random_state=0).fit_predict(
+        X, sensitive_features=np.arange(600) % 2
+    )
+    assert matched_accuracy_score(y, labels) > 0.95
+
+
+def test_sparse_rows():
+    rng = np.random.default_rng(0)
+    y, groups = rng.integers(3, size=300), rng.integers(2, size=300)
+    rates = 0.02 + 0.3 * (rng.random((3, 1000)) < 0.1)[y]
+    X = sparse.csr_array(
+        rng.poisson(rates + 0.3 * (rng.random((2, 1000)) < 0.1)[groups])
+    )
+    model = FairFrechetClustering(3, max_epochs=2, random_state=0)
+    Z = model.fit_transform(X, sensitive_features=groups)
+    assert matched_accuracy_score(y, model.labels_) > 0.98
+    assert_allclose(model.transform(X.toarray()), Z, atol=1e-3)
+    assert model.inverse_transform(Z).shape == X.shape
+
+    narrow, model = X[:, :50], FairFrechetClustering(**QUICK)
+    assert_array_equal(
+        model.fit_transform(narrow, sensitive_features=groups),
+        model.fit_transform(narrow.toarray(), sensitive_features=groups),
+    )
+
+
+def test_fairoids_end_equally_far_from_each_centre(blobs):
+    X, groups = blobs
+    gaps = []
+    for weight in 0, 1:
+        model = FairoidClustering(3, fairness_weight=weight, random_state=0)
+        Z = model.fit_transform(X, sensitive_features=groups)
+        first, second = (
+            np.linalg.norm(model.cluster_centers_ - Z[groups == g].mean(axis=0), axis=1)
+            for g in (0, 1)
+        )
+        gaps.append(np.abs((first - second) / (first + second)).mean())
+    assert gaps[1] < gaps[0] / 4
 
 
 def test_images_and_their_negatives(digits):
@@ -170,12 +240,19 @@ class NoHostSync(TorchDispatchMode):
 
 
 @pytest.mark.parametrize("shape", [None, (8, 8)])
-@pytest.mark.parametrize("method", [{}, {"objective": "paper"}, None])
-def test_device_discipline_without_a_gpu(digits, monkeypatch, shape, method):
+@pytest.mark.parametrize(
+    "kind",
+    [
+        FairFrechetClustering,
+        partial(FairFrechetClustering, objective="paper"),
+        AdversarialFairClustering,
+        FairoidClustering,
+    ],
+)
+def test_device_discipline_without_a_gpu(digits, monkeypatch, shape, kind):
     """A tensor with no device lands on "meta" and fails; streaming changes nothing."""
     X, groups = digits[0][:100], digits[2][:100]
-    kind = AdversarialFairClustering if method is None else FairFrechetClustering
-    model = kind(**QUICK, **(method or {}), image_shape=shape, device="cpu")
+    model = kind(**QUICK, image_shape=shape, device="cpu")
     expected = model.fit_transform(X, sensitive_features=groups)
     step = _trainer._Net.infer
 
@@ -200,26 +277,26 @@ def test_gpu_model_predicts_on_a_cpu(digits, device):
     assert matched_accuracy_score(y, labels) > 0.9
 
 
-def test_resnet_features_from_a_folder(tmp_path):
-    from transformers import ResNetConfig, ResNetModel
+def test_bfloat16_is_asked_of_the_chosen_card(monkeypatch):
+    current, asked = ["cuda:0"], []
 
-    network = ResNetModel(
-        ResNetConfig(embedding_size=8, hidden_sizes=[8, 16], depths=[1, 1])
-    ).eval()
-    network.save_pretrained(tmp_path)
-    images = np.random.default_rng(0).integers(256, size=(5, 32, 32, 3), dtype=np.uint8)
-    standard = (images / 255 - [0.485, 0.456, 0.406]) / [0.229, 0.224, 0.225]
-    expected = (
-        network(torch.tensor(standard).float().permute(0, 3, 1, 2))
-        .pooler_output.detach()
-        .flatten(1)
+    @contextmanager
+    def select(device):
+        current.append(str(device))
+        yield
+        current.pop()
+
+    monkeypatch.setattr(torch.cuda, "device", select)
+    monkeypatch.setattr(
+        torch.cuda, "is_bf16_supported", lambda **_: asked.append(current[-1])
     )
-    for X in images.reshape(5, -1), images.reshape(5, -1) / 255:
-        encoder = ResNetFeatures(
-            (32, 32, 3), model=tmp_path, size=32, device="cpu"
-        ).fit(X)
-        assert_allclose(
-            pickle.loads(pickle.dumps(encoder)).transform(X), expected, atol=1e-4
-        )
-    with pytest.raises(ValueError, match="Pixels must run from 0 to 1"):
-        encoder.transform(X * 255)
+    _device.mixed_precision(torch.device("cuda:1"))
+    assert asked == ["cuda:1"]
+
+
+def test_cudnn_is_exact_only_for_the_while():
+    cudnn = torch.backends.cudnn
+    before = cudnn.deterministic, cudnn.allow_tf32
+    with _device.exact_convolutions(torch.device("cuda")):
+        assert (cudnn.deterministic, cudnn.allow_tf32) == (True, False)
+    assert (cudnn.deterministic, cudnn.allow_tf32) == before

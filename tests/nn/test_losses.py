@@ -62,9 +62,29 @@ def test_equation_6_is_the_sum_of_4_and_5():
 def test_frechet_loss_sees_the_spread_that_equation_5_misses():
     mu, sigma = T([[-1.0], [1], [-7], [7]]), torch.full((4, 1), 1e-4)
     assert losses.paper_fairness_loss(mu, sigma, ONE_CLUSTER) == 0
-    assert losses.frechet_loss(mu, sigma, ONE_CLUSTER) == pytest.approx(
-        (4**2 + 2**2) / 2
+    assert losses.frechet_loss(mu, ONE_CLUSTER) == pytest.approx((4**2 + 2**2) / 2)
+
+
+def test_fairoid_loss():
+    # The soft assignment is (5/7, 2/7), as in equation 2.
+    found = losses.fairoid_loss(T([[1.0]]), T([[0.0], [3]]))
+    assert found == pytest.approx((log(7 / 10) + log(7 / 4)) / 2)
+
+
+def test_equidistant_fairoids_can_be_separable():
+    """The paper's section 5.2: two clusters, with the groups apart across both."""
+    rows = torch.arange(400)
+    labels, groups = rows % 2, rows // 200
+    noise = torch.randn(400, 2, generator=torch.Generator().manual_seed(0))
+    z = 10 * torch.stack([labels, groups], dim=1) + noise
+    centers, fairoids = (
+        torch.stack([z[codes == i].mean(dim=0) for i in (0, 1)])
+        for codes in (labels, groups)
     )
+    assert losses.fairoid_loss(centers, fairoids) < 1e-3
+    assert z[groups == 0, 1].max() < z[groups == 1, 1].min()
+    cells = torch.eye(2)[labels, :, None] * torch.eye(2)[groups, None]
+    assert losses.frechet_loss(z, cells) > 10
 
 
 def test_contrastive_loss_has_no_rivals_from_other_groups():
