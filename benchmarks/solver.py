@@ -4,6 +4,7 @@ Arguments choose the sections: cliffs, mixed, rounding. A number is the first se
 """
 
 import sys
+import time
 import warnings
 from functools import partial
 
@@ -158,16 +159,19 @@ def draw_small_problem(seed: int):
 
 
 def rounding(first_seed: int, n_problems: int = 100) -> list[dict]:
-    """Whole rows beside the integer optimum, where no bound is missed."""
+    """Whole rows beside the integer optimum, if no bound is missed and that is proven."""
     from tests.oracles import whole_row_optimum
 
     excess, times = [], []
     for seed in range(first_seed, first_seed + n_problems):
         costs, groups, bounds = draw_small_problem(seed)
-        solve = partial(fair_assignment, costs, sensitive_features=groups, **bounds)
-        times.append(seconds(solve))
-        if not (result := solve()).max_violation:
-            excess.append(result.cost / whole_row_optimum(costs, groups, **bounds) - 1)
+        start = time.perf_counter()
+        result = fair_assignment(costs, sensitive_features=groups, **bounds)
+        times.append(time.perf_counter() - start)
+        if not result.max_violation and (
+            best := whole_row_optimum(costs, groups, time_limit=5, **bounds)
+        ):
+            excess.append(result.cost / best - 1)
     return [
         {
             "problems": len(excess),

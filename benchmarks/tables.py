@@ -22,9 +22,10 @@ from skfair.model_selection import tradeoff_curve
 CASES = [
     ("Adult", FairKMeans, {"min_balance": 0.4894}),
     ("Adult", FairKMeans, {}),
+    ("Adult", FairKMeans, {"delta": 0.2}),
     ("Adult L2", FairKMeans, {"min_balance": 0.4894}),
-    ("Bank", FairKMeans, {}),
-    ("Adult", FairKMedian, {}),
+    ("Bank", FairKMeans, {"delta": 0.2}),
+    ("Adult", FairKMedian, {"delta": 0.2}),
     ("Adult", FairletClustering, {"min_balance": 0.45}),
     ("Adult", FairletClustering, {"min_balance": 0.49}),
     ("Adult", SociallyFairKMeans, {"n_init": 10}),
@@ -96,7 +97,9 @@ def others() -> list[dict]:
     deltas = np.geomspace(0.01, 0.6, 10)
     times = {
         "the full LP, by HiGHS": seconds(lambda: full_lp(costs, groups, delta=0.2)),
-        "fair_assignment": seconds(lambda: fair_assignment(costs, **given), 5),
+        "fair_assignment": seconds(
+            lambda: fair_assignment(costs, delta=0.2, **given), 5
+        ),
         "FairKMeans(delta=0.01)": seconds(lambda: model.fit(X, **given), 5),
         "tradeoff_curve, 10 values of delta": seconds(
             lambda: tradeoff_curve(

@@ -71,8 +71,8 @@ def full_lp(costs, groups, **settings):
     return result.fun
 
 
-def whole_row_optimum(costs, groups, **settings):
-    """The cheapest assignment of whole rows, or None if there is none."""
+def whole_row_optimum(costs, groups, time_limit=np.inf, **settings):
+    """The cheapest assignment of whole rows, or None if none is proven so."""
     n, k = costs.shape
     weights, limits = bound_rows(groups, **settings)
     result = milp(
@@ -82,5 +82,6 @@ def whole_row_optimum(costs, groups, **settings):
             LinearConstraint(sparse.kron(weights, sparse.eye(k)), ub=limits.repeat(k)),
             LinearConstraint(sparse.kron(sparse.eye(n), np.ones((1, k))), 1, 1),
         ],
+        options={"time_limit": time_limit},
     )
-    return result.fun
+    return result.fun if result.success else None

@@ -79,7 +79,7 @@ def _toward_feasible(
         counts = search_counts(start, constraints, CountCosts.uniform(start))
         if counts is not None:
             return counts
-        pull *= 2
+        pull *= 3
     return known
 
 
