@@ -64,33 +64,6 @@ def fits(cell: Cell) -> dict:
     return row
 
 
-def mixed(n_rows: int) -> dict:
-    """Ten random shapes of `n_rows` rows, each awkward in several ways at once."""
-    warm_up(Cell())
-    rng, times = np.random.default_rng(n_rows), []
-    for kind in ["blobs", "separated", "heavy tails", "duplicates", "groups apart"] * 2:
-        columns, clusters, groups, delta = (
-            rng.choice(values).item()
-            for values in ([2, 5, 20, 100], [2, 5, 10, 30], [2, 3, 5, 10], [0.02, 0.2])
-        )
-        clusters = min(clusters, n_rows // (4 * groups))
-        cell = Cell(n_rows, columns, clusters, groups, delta, kind)
-        X, groups = cell.data()
-        plain = seconds(partial(KMeans(clusters, n_init=10, random_state=0).fit, X))
-        for model in cell.estimators().values():
-            fit = partial(model.set_params(random_state=0).fit, X)
-            times.append((seconds(partial(fit, sensitive_features=groups)), plain))
-    fair, plain = np.transpose(times)
-    return {
-        "rows": n_rows,
-        "fits": len(fair),
-        "over 10 x KMeans and 0.1 s": int((fair > np.maximum(10 * plain, 0.1)).sum()),
-        "median x KMeans": np.median(fair / plain),
-        "worst x KMeans": (fair / plain).max(),
-        "worst seconds": fair.max(),
-    }
-
-
 def methods(n_rows: int) -> list[dict]:
     """Milliseconds for each method of each estimator, on `n_rows` new rows."""
     cell = Cell(max(n_rows, 5000), clusters=20)
@@ -272,7 +245,6 @@ def plot(rows: list[dict]) -> None:
 SECTIONS = {
     "shapes": {str(cell): partial(fits, cell) for cell in SHAPES},
     "large": {str(cell): partial(fits, cell) for cell in LARGE},
-    "mixed": {str(n): partial(mixed, n) for n in (200, 1000, 5000, 20_000, 100_000)},
     "methods": {str(n_rows): partial(methods, n_rows) for n_rows in (1, 10**6)},
     **{
         task.__name__: {"all": task}

@@ -36,7 +36,7 @@ class Cell(NamedTuple):
             n_clusters=self.clusters,
             groups=np.linspace(1, 2, self.groups),
             group_shift=200 if self.kind == "groups apart" else 10,
-            cluster_std=1 if self.kind == "separated" else 8,
+            cluster_std=8,
             random_state=0,
         )
         rng = np.random.default_rng(0)

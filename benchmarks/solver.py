@@ -159,7 +159,7 @@ def draw_small_problem(seed: int):
 
 
 def rounding(first_seed: int, n_problems: int = 100) -> list[dict]:
-    """Whole rows beside the integer optimum, if no bound is missed and that is proven."""
+    """Whole rows beside the proven integer optimum, where no bound is missed."""
     from tests.oracles import whole_row_optimum
 
     excess, times = [], []

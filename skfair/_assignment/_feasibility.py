@@ -12,6 +12,9 @@ from skfair._utils._typing import Array
 
 # Less than one row, by more than rounding noise.
 _UNDER_A_ROW = 1 - 1e-6
+# The most cells for an integer program before a soft bound is given up, which must be
+# quick, and before the fit is refused, which may take a second.
+_FIRST_CELLS, _LAST_CELLS = 40, 250
 
 
 class Feasible(NamedTuple):
@@ -41,8 +44,9 @@ def find_feasible(constraints: Constraints) -> Feasible | None:
     def fits(position: int) -> bool:
         loose = constraints.loosened(allowances[position])
         counts = search_counts(even, loose, CountCosts.uniform(even))
-        if counts is None and position in (0, len(allowances) - 1):
-            counts = solve_table(loose, 250 if position == len(allowances) - 1 else 40)
+        is_last = position == len(allowances) - 1
+        if counts is None and (is_last or position == 0):
+            counts = solve_table(loose, _LAST_CELLS if is_last else _FIRST_CELLS)
         if counts is not None:
             found[position] = counts
         return counts is not None

@@ -48,6 +48,8 @@ _MOST_PASSES = 25
 _SURE_TOLERANCE, _MOST_SURE = 0.02, 2_000_000
 # The simplex takes this many split rows, and a few for each cell, as fast as a pass.
 _FEW_SPLIT, _SPLIT_PER_CELL = 150, 3
+# Up to so many times that, the simplex is still faster than a further solve.
+_STILL_FEW = 4
 # The share of all rows that stays split. On Dask, `_MOST_SPLIT` must fit in the driver.
 _SPLIT_SHARE, _MOST_SPLIT = 1 / 150, 100_000
 # The working set holds the rows within this many temperatures of a border: cold ones
@@ -197,14 +199,14 @@ def _approach(
     n_split = max(few, min(len(costs.rows) * _SPLIT_SHARE, _MOST_SPLIT))
     cool = partial(anneal, tolerance=_TOLERANCE, most_passes=_MOST_PASSES)
     near, is_cold = cool(costs, coupling, state, n_split)
-    # A penalty needs no exact dual, and a few times `few` rows do not slow the simplex.
-    will_do = isinstance(coupling, Penalty) or near.last_pass.n_split < 4 * few
+    # A penalty needs no exact dual.
+    will_do = isinstance(coupling, Penalty) or near.last_pass.n_split < _STILL_FEW * few
     if not is_cold and (near.far_off.any() or not will_do) and is_practical(*shape):
         sample = costs.sample(_MOST_SURE // costs.rows.width)
         dual, _ = coupling.solve_surely(sample, _SURE_TOLERANCE)
         margins = _SURE_MARGIN * start_at(sample, coupling, [dual]).temperatures
         return WorkingSet(costs, dual.prices, margins), dual, True
     rows = WorkingSet(costs, near.best_dual.prices, _MARGIN * near.state.temperatures)
-    if len(rows) > 8 * few:
+    if len(rows) > 2 * _STILL_FEW * few:
         near, _ = cool(rows.with_outside(), coupling, near.state, few)
     return rows, near.best_dual, n_cells > _MANY_CELLS

@@ -91,7 +91,10 @@ def remove_group_offsets(rows: Rows) -> Rows:
 def seed_centers(
     rows: Rows, n_clusters: int, metric: str, rng: np.random.Generator
 ) -> Array:
-    """Greedy k-means++ (Arthur and Vassilvitskii, 2007), for any cost."""
+    """Greedy k-means++ (Arthur and Vassilvitskii, 2007), for any cost.
+
+    scikit-learn's has only squared distances, and takes twice as long on a sample.
+    """
     weights = np.ones(len(rows)) if rows.weights is None else rows.weights
     nearest, chances = np.full(len(rows), np.inf), weights
     centers: list[Array] = []

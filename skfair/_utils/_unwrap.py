@@ -41,7 +41,8 @@ def unwrap(estimator: Any, X: DataLike, sensitive_features: DataLike) -> Unwrapp
         elif isinstance(estimator, Pipeline):
             for _, step in estimator.steps[:-1]:
                 # "passthrough" and imbalanced-learn's samplers have no transform.
-                X = step.transform(X) if hasattr(step, "transform") else X
+                if hasattr(step, "transform"):
+                    X = Unwrapped(step, X, sensitive_features).call("transform")
         inner = inner_estimator(estimator)
         if inner is None:
             return Unwrapped(estimator, X, sensitive_features)

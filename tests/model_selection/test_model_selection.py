@@ -18,6 +18,7 @@ from skfair.model_selection import (
     StratifiedByGroupKFold,
     tradeoff_curve,
 )
+from skfair.preprocessing import FrechetAligner
 
 
 @pytest.mark.parametrize("library", [pd, pl])
@@ -114,3 +115,27 @@ def test_tradeoff_curve_finds_the_clusters_that_loose_bounds_allow():
     for delta, cost in zip(deltas, curve.costs, strict=True):
         model.set_params(estimator__delta=delta).fit(frame)
         assert cost <= 1.01 * model.estimator_.inertia_
+
+
+def test_groups_reach_a_transformer_that_needs_them(blobs):
+    X, groups = blobs
+    frame = pd.DataFrame(X, columns=list("xyz")).assign(site=groups)
+    steps = make_pipeline(FrechetAligner(random_state=0), KMeans(3, random_state=0))
+    model = GroupsFromColumns(steps, "site").fit(frame)
+    assert np.mean(model.predict(frame) == model.labels_) > 0.99
+
+
+def test_tradeoff_curve_starts_warm_inside_a_wrapper(blobs, monkeypatch):
+    inits, fit = [], FairKMeans._fit
+    monkeypatch.setattr(
+        FairKMeans,
+        "_fit",
+        lambda self, *data: inits.append(self.init) or fit(self, *data),
+    )
+    frame = pd.DataFrame(blobs[0], columns=list("xyz")).assign(site=blobs[1])
+    model = GroupsFromColumns(FairKMeans(3, random_state=0), "site")
+    curve = tradeoff_curve(
+        model, frame, param_name="estimator__delta", param_range=[0.1, 0.2]
+    )
+    assert inits[1].shape == (3, 3)
+    assert curve.estimators[1].estimator_.init == "k-means++"
