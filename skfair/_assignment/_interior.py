@@ -25,7 +25,7 @@ _MOST_ITERATIONS = 100
 # A step goes this far towards the boundary; nearer, heavy tails take more iterations.
 _STEP_FRACTION = 0.9
 # Where most rows tie, their leads fall with the gap, which then ends at this share.
-_LEAST_GAP = 1e-11
+_LEAST_GAP = 1e-12
 # An equality is two inequalities with no interior, until both are this much looser.
 _INTERIOR = 1e-6
 # Each inequality gives way by this share of the curvature, which keeps pivots nonzero.
@@ -82,18 +82,25 @@ def interior_point(
     problem, point = _start(costs, order, solved)
     step = _Point(*map(np.zeros_like, point))
     gap = first_gap = _gap(point, step, 0, 0)
+    infeasibility = 1.0  # the share that is left of the start's
     for _ in range(_MOST_ITERATIONS):
         second_least = np.partition(point.z[:: 1 + len(order) // 200], 1)[:, 1]
         leads = np.median(second_least) * constraints.totals.sum()
-        if converged := gap <= max(tolerance * leads, _LEAST_GAP * first_gap):
+        is_closed = gap <= max(tolerance * leads, _LEAST_GAP * first_gap)
+        if converged := is_closed and infeasibility <= tolerance**2:
             break
         system = _NewtonSystem(problem, point)
-        step = system.step(0.0, step, is_corrector=False)
-        centering = (_gap(point, step, *_step_lengths(point, step, 1.0)) / gap) ** 3
+        step = system.step(0.0, step, 0.0)
+        primal, dual = _step_lengths(point, step, 1.0)
+        centering = min(_gap(point, step, primal, dual) / gap, 1) ** 3
         target = centering * gap / (point.x.size + point.s.size)
-        step = system.step(target, step, is_corrector=True)
+        # The second order of a step that could hardly be taken would make this diverge.
+        step = system.step(target, step, min(primal, dual) ** 0.5)
         primal, dual = _step_lengths(point, step, _STEP_FRACTION)
-        gap = _gap(point, step, primal, dual)
+        gap, infeasibility = (
+            _gap(point, step, primal, dual),
+            infeasibility * (1 - primal),
+        )
         for field, length in enumerate([primal] * 3 + [dual] * 4):
             np.add(point[field], length * step[field], out=point[field])
     multipliers = np.zeros(constraints.floor.shape)
@@ -128,9 +135,14 @@ def _affordable(constraints: Constraints) -> Array:
 def _start(
     costs: Costs, order: Array, constraints: Constraints
 ) -> tuple[_Problem, _Point]:
-    """Split each row evenly. The rows' own equations hold from here on."""
+    """Split all rows alike. The rows' own equations hold from here on."""
     rows, (sparse_matrix, limits, _, _) = costs.rows, constraints.inequalities
-    matrix, counts = sparse_matrix.toarray(), constraints.even_split()
+    sizes = constraints.even_split().sum(axis=0)
+    sizes = sizes.clip(constraints.floor[0], constraints.ceiling[0])
+    matrix, counts = (
+        sparse_matrix.toarray(),
+        np.outer(constraints.totals, sizes / sizes.sum()),
+    )
     problem = _Problem(
         rows.groups[order],
         np.bincount(rows.groups, minlength=rows.n_groups).cumsum(),
@@ -140,10 +152,10 @@ def _start(
         np.r_[-np.ones(rows.n_groups), np.eye(constraints.n_levels)[0]],
     )
     weights = np.ones(len(rows)) if rows.weights is None else rows.weights[order]
-    x = np.repeat(weights[:, None] / rows.width, rows.width, axis=1)
+    x = np.outer(weights, sizes / sizes.sum())
     z = np.ascontiguousarray(costs.table()[order])
     z -= z.min(axis=1, keepdims=True)
-    z += z.mean() or 1.0
+    z += z.max() or 1.0  # less leaves outliers off centre, where they block each step
     s = np.full(limits.shape, counts.mean())
     m = np.full(limits.shape, x.mean() * z.mean() / counts.mean())
     variables = np.r_[counts, constraints.levels(counts)]
@@ -202,11 +214,11 @@ class _NewtonSystem:
             schur.reshape(size * n_clusters, -1), check_finite=False
         )
 
-    def step(self, target: float, last: _Point, *, is_corrector: bool) -> _Point:
+    def step(self, target: float, last: _Point, correction: float) -> _Point:
         """The step that takes the products x z and s m to `target`.
 
-        A corrector allows for the second order of the `last` step, whose memory it
-        uses.
+        It allows for that `correction` of the `last` step's second order, whose memory
+        it uses.
         """
         problem, (_, s, variables, _, m, prices, size_prices) = self.problem, self.point
         n_groups, is_wide, arriving = len(prices), problem.is_wide, self.unplaced.copy()
@@ -215,11 +227,11 @@ class _NewtonSystem:
             problem.groups,
             self.ratios,
             target,
-            is_corrector,
+            correction,
             last,
             arriving,
         )
-        sm_change = target - s * m - is_corrector * last.s * last.m
+        sm_change = target - s * m - correction * last.s * last.m
         m_drift = (sm_change / m + self.excess) / self.give
         force = problem.matrix.T @ (m + m_drift * ~is_wide[:, None])
         force += np.outer(problem.size_row, size_prices)
@@ -278,7 +290,7 @@ def _drift(
     groups: Array,
     ratios: Array,
     target: float,
-    is_corrector: bool,
+    correction: float,
     step: _Point,
     counts: Array,
 ) -> None:
@@ -287,7 +299,7 @@ def _drift(
     for i in range(len(x)):
         pull = total = 0.0
         for j in range(x.shape[1]):
-            d_x[i, j] = (target - is_corrector * d_x[i, j] * d_z[i, j]) / z[i, j] - x[
+            d_x[i, j] = (target - correction * d_x[i, j] * d_z[i, j]) / z[i, j] - x[
                 i, j
             ]
         for j in range(x.shape[1]):

@@ -71,15 +71,16 @@ def _step(
 
     # The dual is a lower bound, and would flatter a start whose prices are far off.
     has_no_sure_path = not is_practical(*counts.shape)
-    stalled = bool(stays.any()) and not has_no_sure_path
+    bound = last_pass.hard_value - coupling.conjugate(state.dual)
+    stalled = bool(stays.any() or bound < 0) and not has_no_sure_path
     if result.is_usable or has_no_sure_path:
-        cost = (
-            descent.cost
-            if stalled
-            else last_pass.hard_value - coupling.conjugate(state.dual)
-        )
+        cost = descent.cost if stalled else bound
         # Where most rows tie, their leads fall with the temperature, so slow its fall.
-        suited = suited_temperatures(last_pass, len(rows), state.temperatures)
+        suited = (
+            state.temperatures
+            if stalled
+            else suited_temperatures(last_pass, len(rows), state.temperatures)
+        )
         state = NewtonState(
             result.best_dual, np.maximum(suited, state.temperatures / 4), state.damping
         )
