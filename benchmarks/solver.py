@@ -3,9 +3,11 @@
 Arguments choose the sections: cliffs, mixed, rounding. A number is the first seed.
 """
 
+import signal
 import sys
 import time
 import warnings
+from contextlib import suppress
 from functools import partial
 
 import numpy as np
@@ -19,6 +21,8 @@ from benchmarks.shapes import Cell
 from skfair import cluster, datasets
 from skfair.cluster import FairKMeans, FairKMedian, fair_assignment
 from skfair.exceptions import InfeasibleConstraintsError
+
+MOST_SECONDS = 20
 
 
 def cliff_cases():
@@ -44,14 +48,29 @@ def cliff_cases():
     yield "Adult", FairKMeans(10, min_balance=0.4894), adult.X, adult.groups
 
 
+def stopped_in_time(function) -> None:
+    """Call `function`, but interrupt it after `MOST_SECONDS`."""
+
+    def stop(*_):
+        raise TimeoutError
+
+    signal.signal(signal.SIGALRM, stop)
+    signal.alarm(MOST_SECONDS)
+    try:
+        with suppress(TimeoutError):
+            function()
+    finally:
+        signal.alarm(0)
+
+
 def beside_kmeans(model, X, groups) -> dict:
     plain = KMeans(model.n_clusters, n_init=10, random_state=0)
     fit = partial(model.set_params(random_state=0).fit, X, sensitive_features=groups)
-    fair, usual = seconds(fit), seconds(partial(plain.fit, X))
+    fair, usual = seconds(partial(stopped_in_time, fit)), seconds(partial(plain.fit, X))
     return {
         "seconds": fair,
         "x KMeans": fair / usual,
-        "cost": model.inertia_,
+        "cost": getattr(model, "inertia_", None),
         "max_violation_": getattr(model, "max_violation_", None),
     }
 
@@ -114,7 +133,7 @@ def draw_shape(seed: int):
     return title, model, X, groups
 
 
-def mixed(first_seed: int, n_shapes: int = 300) -> list[dict]:
+def mixed(first_seed: int, n_shapes: int = 150) -> list[dict]:
     """Fits that succeed; bounds that cannot hold are drawn again."""
     fits, seed = [], first_seed
     while len(fits) < n_shapes:
@@ -132,6 +151,7 @@ def mixed(first_seed: int, n_shapes: int = 300) -> list[dict]:
                 "rows": f"{low:,} to {min(high, 100_000):,}",
                 "fits": len(own),
                 "over both 10 x KMeans and 1 s": ((ratios > 10) & (times > 1)).sum(),
+                "stopped": (times >= MOST_SECONDS).sum(),
                 "median x KMeans": np.median(ratios),
                 "worst x KMeans": ratios.max(),
                 "worst seconds": times.max(),
