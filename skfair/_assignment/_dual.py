@@ -253,4 +253,5 @@ def _damping_factors(
             factors[j] = min(max(missed / damped, 0.25), 4.0)
         elif missed > damped / 2:
             factors[j] = min(max(missed / damped / 2, 3.0), 30.0)
-    return factors
+    # In whole powers of two, since a smooth rule amplifies rounding from step to step.
+    return 2.0 ** np.rint(np.log2(factors))

@@ -21,7 +21,8 @@ from skfair._assignment._costs import Costs
 from skfair._utils._parallel import kernel
 from skfair._utils._typing import Array
 
-_MOST_ITERATIONS = 100
+# Most problems take under 60; far outliers that must draw thousands of rows take 250.
+_MOST_ITERATIONS = 500
 # A step goes this far towards the boundary; nearer, heavy tails take more iterations.
 _STEP_FRACTION = 0.9
 # Where most rows tie, their leads fall with the gap, which then ends at this share.
