@@ -14,7 +14,7 @@ import numpy as np
 from skfair._assignment._constraints import Constraints, FlatBounds
 from skfair._assignment._costs import Costs
 from skfair._assignment._dual import Dual, Model
-from skfair._assignment._interior import interior_point
+from skfair._assignment._interior import interior_point, is_practical
 from skfair._utils._parallel import kernel
 from skfair._utils._typing import Array
 
@@ -59,6 +59,9 @@ class Bounds(NamedTuple):
 
     def charge(self, before: Dual, after: Dual) -> float:
         return self.conjugate(after) - self.conjugate(before)
+
+    def has_sure_path(self, costs: Costs) -> bool:
+        return is_practical(costs)
 
     def solve_surely(self, costs: Costs, tolerance: float) -> tuple[Dual, Array]:
         result = interior_point(costs, self.constraints, tolerance)

@@ -65,6 +65,9 @@ class Coupling(Protocol):
     def charge(self, before: Dual, after: Dual) -> float:
         """By how much `conjugate` rises in a step, at most."""
 
+    def has_sure_path(self, costs: Costs) -> bool:
+        """Whether `solve_surely` is of use for these costs."""
+
     def solve_surely(self, costs: Costs, tolerance: float) -> tuple[Dual, Array]:
         """The dual and the rows' placement, by the method that needs no start."""
 

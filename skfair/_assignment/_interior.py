@@ -68,9 +68,9 @@ class _Problem(NamedTuple):
     size_row: Array
 
 
-def is_practical(n_groups: int, n_clusters: int) -> bool:
+def is_practical(costs: Costs) -> bool:
     """Whether the groups' blocks take only hundredths of a second to invert."""
-    return n_groups * n_clusters**3 <= _MOST_INVERTED
+    return costs.rows.n_groups * costs.rows.width**3 <= _MOST_INVERTED
 
 
 def interior_point(

@@ -17,7 +17,7 @@ from skfair._assignment._constraints import Constraints
 from skfair._assignment._costs import Costs
 from skfair._assignment._counts import round_table
 from skfair._assignment._dual import Dual, Model
-from skfair._assignment._interior import interior_point
+from skfair._assignment._interior import interior_point, is_practical
 from skfair._utils._parallel import kernel
 from skfair._utils._typing import Array
 
@@ -51,6 +51,12 @@ class Penalty(NamedTuple):
             sizes = (dual.variables if dual.variables.any() else wanted).sum(axis=0)
             slopes = self.weight / sizes.clip(self.smallest)
             _solve_model(self.target, self.smallest, slopes, model, prices, wanted)
+            # Where few rows split, the model's optimum has the present counts at any
+            # price. So the counts that `dual` itself stands for must be met too.
+            errors = np.abs([wanted - model.counts, dual.variables - model.counts])
+            return Dual(prices, wanted), np.where(
+                errors[0] > errors[1], wanted, dual.variables
+            )
         return Dual(prices, wanted), wanted
 
     def conjugate(self, dual: Dual) -> float:
@@ -60,6 +66,11 @@ class Penalty(NamedTuple):
     def charge(self, before: Dual, after: Dual) -> float:
         # The conjugate is convex in the prices, and its gradient is the wanted counts.
         return float(((after.prices - before.prices) * after.variables).sum())
+
+    def has_sure_path(self, costs: Costs) -> bool:
+        # No hard bound stands for a target that the data cannot meet everywhere.
+        totals = costs.rows.totals
+        return is_practical(costs) and np.allclose(self.target, totals / totals.sum())
 
     def solve_surely(self, costs: Costs, tolerance: float) -> tuple[Dual, Array]:
         # As the weight grows, the penalty becomes a bound on every selection rate.

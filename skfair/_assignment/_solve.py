@@ -29,7 +29,6 @@ from skfair._assignment._feasibility import (
     find_feasible_within,
 )
 from skfair._assignment._infeasible import explain
-from skfair._assignment._interior import is_practical
 from skfair._assignment._parameters import Request
 from skfair._assignment._penalty import Penalty
 from skfair._assignment._placement import label_rows
@@ -194,14 +193,18 @@ def _approach(
 ) -> tuple[WorkingSet, Dual, bool]:
     """Return the working set, a dual that misplaces few rows, and `was_hard`."""
     state = state or cold_start(costs.sample(), coupling)
-    shape, n_cells = state.dual.prices.shape, state.dual.prices.size
+    n_cells = state.dual.prices.size
     few = _FEW_SPLIT + _SPLIT_PER_CELL * n_cells
     n_split = max(few, min(len(costs.rows) * _SPLIT_SHARE, _MOST_SPLIT))
     cool = partial(anneal, tolerance=_TOLERANCE, most_passes=_MOST_PASSES)
     near, is_cold = cool(costs, coupling, state, n_split)
     # A penalty needs no exact dual.
     will_do = isinstance(coupling, Penalty) or near.last_pass.n_split < _STILL_FEW * few
-    if not is_cold and (near.far_off.any() or not will_do) and is_practical(*shape):
+    if (
+        not is_cold
+        and (near.far_off.any() or not will_do)
+        and coupling.has_sure_path(costs)
+    ):
         sample = costs.sample(_MOST_SURE // costs.rows.width)
         dual, _ = coupling.solve_surely(sample, _SURE_TOLERANCE)
         margins = _SURE_MARGIN * start_at(sample, coupling, [dual]).temperatures
