@@ -14,6 +14,7 @@ from skfair._assignment._dual import (
     start_at,
     suited_temperatures,
 )
+from skfair._assignment._interior import is_practical
 from skfair._centers._objectives import Objective
 from skfair._centers._sampling import group_means
 from skfair._centers._starts import Descent, Step
@@ -69,7 +70,7 @@ def _step(
     counts, summary = last_pass.counts, last_pass.summary
 
     # The dual is a lower bound, and would flatter a start whose prices are far off.
-    has_no_sure_path = bool(stays.any()) and not coupling.has_sure_path(costs)
+    has_no_sure_path = bool(stays.any()) and not is_practical(costs)
     bound = last_pass.hard_value - coupling.conjugate(state.dual)
     stalled = bool(stays.any() or bound < 0) and not has_no_sure_path
     if result.is_usable or has_no_sure_path:
@@ -83,7 +84,7 @@ def _step(
         state = NewtonState(
             result.best_dual, np.maximum(suited, state.temperatures / 4), state.damping
         )
-    elif credit:
+    elif credit and coupling.has_sure_path(costs):
         few, credit, stays = (
             objective.costs(sample, old),
             credit - 1,
