@@ -30,7 +30,8 @@ def whole_counts(
     counts = search_counts(
         fractional, loose, _count_costs(rows, fractional, dual.prices), multipliers
     )
-    if counts is None:
+    # The model of costs holds only for the rows next in line.
+    if counts is None or np.abs(counts - fractional).max() > _MOST_MOVED:
         counts = _toward_feasible(loose, fractional, feasible.counts)
     if feasible.constraints.violation(counts):
         return least_miss(feasible.constraints, feasible.allowance, counts)
