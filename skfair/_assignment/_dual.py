@@ -164,8 +164,7 @@ def newton(
     dual, temperatures, damping = state
     damping, totals = np.maximum(damping, _LEAST_DAMPING), costs.rows.totals
     cell_sizes = np.maximum(totals, 1)[:, None] / len(damping)
-    weights = costs.rows.weights
-    row = 1.0 if weights is None else np.sort(weights[::16])[(len(weights) - 1) // 32]
+    row = totals.sum() / len(costs.rows)
     current = smooth_pass(costs, dual.prices, temperatures, summarize)
     for n_passes in range(1, most_passes + 1):
         model = Model(

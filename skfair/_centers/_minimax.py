@@ -35,10 +35,11 @@ def minimax_step(rows: Rows, descent: Descent) -> Descent:
         return paid, *weighted_sums(chunk.X, cells, shape[0] * shape[1])
 
     paid, sums, counts = Means().costs(rows, centers).total(run)
-    counts, costs = counts.reshape(*shape, 1), paid / rows.totals
+    totals = rows.totals.clip(1e-300)  # a group of no weight costs nothing
+    counts, costs = counts.reshape(*shape, 1), paid / totals
     # From the present centres, so that an offset of X loses nothing.
     means = (sums.reshape(*shape, -1) - counts * centers) / counts.clip(1e-300)
-    mass = counts[..., 0] / rows.totals[:, None]
+    mass = counts[..., 0] / totals[:, None]
     floors = costs - (mass * np.square(means).sum(axis=2)).sum(axis=1)
     weights = (
         np.full(shape[0], 1 / shape[0])

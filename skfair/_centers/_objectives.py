@@ -1,7 +1,8 @@
 """Centre updates: each takes sums over chunks, and then moves the centres."""
 
 from abc import ABC, abstractmethod
-from typing import Any, ClassVar
+from dataclasses import dataclass, replace
+from typing import Any, ClassVar, Self
 
 import numpy as np
 
@@ -16,12 +17,22 @@ _MEDOID_CANDIDATES = 100
 _TIE_BREAK = 0.003
 
 
+@dataclass(frozen=True)
 class Objective(ABC):
-    """A cost between rows and centres, and the centres that minimise it."""
+    """A cost between rows and centres, and the centres that minimise it.
+
+    The first `n_fixed` centres never move.
+    """
+
+    n_fixed: int = 0
 
     metric: ClassVar[str]
     #: Plain steps approach a fixed point from one side, so longer ones save passes.
     stretch: ClassVar[float] = 1.0
+
+    def fixing(self, n_fixed: int) -> Self:
+        """The same objective, with this many centres that never move."""
+        return replace(self, n_fixed=n_fixed)
 
     def costs(self, rows: Rows, centers: Array) -> Costs:
         """The costs by which rows are assigned."""
@@ -34,11 +45,17 @@ class Objective(ABC):
 
     @abstractmethod
     def summarize(self, chunk: Chunk, costs: Array, shares: Shares) -> tuple[Any, ...]:
-        """Return what `update` needs from one chunk, as terms that add up."""
+        """Return what `improve` needs from one chunk, as terms that add up."""
 
     @abstractmethod
-    def update(self, centers: Array, summary: tuple[Any, ...]) -> Array:
+    def improve(self, centers: Array, summary: tuple[Any, ...]) -> Array:
         """Return better centres; one with no rows stays where it is."""
+
+    def update(self, centers: Array, summary: tuple[Any, ...]) -> Array:
+        """`improve` all but the fixed centres."""
+        updated = self.improve(centers, summary)
+        updated[: self.n_fixed] = centers[: self.n_fixed]
+        return updated
 
     def refit(self, labelled: Rows, centers: Array) -> tuple[float, Array]:
         """Return the cost at `centers`, and better ones, of rows grouped by cluster."""
@@ -61,7 +78,7 @@ class Means(Objective):
     def summarize(self, chunk: Chunk, costs: Array, shares: Shares) -> tuple[Any, ...]:
         return weighted_sums(chunk.X, shares, len(costs))
 
-    def update(self, centers: Array, summary: tuple[Any, ...]) -> Array:
+    def improve(self, centers: Array, summary: tuple[Any, ...]) -> Array:
         sums, weights = summary[0], summary[1][:, None]
         return np.divide(sums, weights, out=centers.copy(), where=weights > 0)
 
@@ -82,8 +99,8 @@ class GeometricMedians(Means):
         sums = weighted_sums(chunk.X, shares._replace(weights=pulls), len(costs))
         return *sums, resting
 
-    def update(self, centers: Array, summary: tuple[Any, ...]) -> Array:
-        step = super().update(centers, summary) - centers
+    def improve(self, centers: Array, summary: tuple[Any, ...]) -> Array:
+        step = super().improve(centers, summary) - centers
         force, resting = summary[1] * np.linalg.norm(step, axis=1), summary[2]
         held = np.divide(resting, force, out=np.ones_like(force), where=force > resting)
         return centers + (1 - held)[:, None] * step
@@ -105,7 +122,7 @@ class CoordinateMedians(Objective):
     def summarize(self, chunk: Chunk, costs: Array, shares: Shares) -> tuple[Any, ...]:
         return ([(chunk.X, shares)],)  # a median is no sum, but lists add up too
 
-    def update(self, centers: Array, summary: tuple[Any, ...]) -> Array:
+    def improve(self, centers: Array, summary: tuple[Any, ...]) -> Array:
         updated = centers.copy()
         for cluster in range(len(centers)):
             parts = [(X, s, s.clusters == cluster) for X, s in summary[0]]
@@ -125,7 +142,9 @@ OBJECTIVES = {
 }
 
 
-def find_medoids(X: Array, labels: Array, centers: Array, metric: str) -> Array:
+def find_medoids(
+    X: Array, labels: Array, centers: Array, metric: str, weights: Array | None = None
+) -> Array:
     """Return the row of each cluster with the least total distance to the others.
 
     Only the rows nearest to the cluster's centre are tried, which is exact for small
@@ -134,14 +153,14 @@ def find_medoids(X: Array, labels: Array, centers: Array, metric: str) -> Array:
     medoids = np.empty(len(centers), np.intp)
     for cluster, center in enumerate(centers):
         members = np.flatnonzero(labels == cluster)
-        points = X[members]
+        points, own = X[members], None if weights is None else weights[members]
         order = np.argsort(distances(points, center[None], metric)[0], kind="stable")
         tried = order[:_MEDOID_CANDIDATES]
         costs = Costs(
-            Rows(points, labels[members], len(centers), width=len(tried)),
+            Rows(points, labels[members], len(centers), own, width=len(tried)),
             lambda block, tried=points[tried]: distances(block, tried, metric),  # type: ignore[misc]
         )
-        totals = sum(costs.map(lambda _, block: block.sum(axis=1, dtype=np.float64)))
+        totals = sum(costs.map(lambda c, block: (block * c.weights).sum(axis=1)))
         medoids[cluster] = members[tried[np.argmin(totals)]]
     return medoids
 

@@ -6,6 +6,7 @@ from scipy import sparse
 from skfair._assignment._costs import Costs
 from skfair._centers._objectives import Objective
 from skfair._data._distances import dense_rows, distances
+from skfair._data._duplicates import merge_keys, row_keys
 from skfair._data._rows import Chunk, Rows, add, join
 from skfair._data._shares import Shares, weighted_sums
 from skfair._utils._typing import Array
@@ -14,14 +15,14 @@ _FEWEST_PER_GROUP = 40
 
 
 def group_means(rows: Rows) -> Array:
-    """Return the (n_groups, n_features) means."""
+    """Return the (n_groups, n_features) means; zero for a group of no weight."""
 
     def run(chunk: Chunk) -> tuple[Array, Array]:
         shares = Shares.whole(chunk.groups, chunk.weights)
         return weighted_sums(chunk.X, shares, rows.n_groups)
 
     sums, weights = rows.reduce(run, add)
-    return sums / weights[:, None]
+    return sums / weights[:, None].clip(1e-300)
 
 
 def costs_at_mean(rows: Rows, objective: Objective) -> Costs:
@@ -48,7 +49,7 @@ def nested_samples(
     """
     if not sizes:
         return []
-    totals = rows.totals
+    totals = rows.totals.clip(1e-300)
     costs = costs_at_mean(rows, objective)
     spread = total_cost(costs) or 1.0
     seed = rng.integers(2**63)
@@ -59,19 +60,35 @@ def nested_samples(
         chance *= chunk.weights
         # One draw per row of the data, however the rows are cut into chunks.
         stream = np.random.Generator(np.random.PCG64(seed).advance(chunk.start))
-        entry = stream.random(len(chance)) / chance
-        kept = np.flatnonzero(entry < sizes[-1])
-        drawn = entry, chance, chunk.weights, chunk.groups
+        draws = stream.random(len(chance))
+        kept = np.flatnonzero(draws < chance * sizes[-1])
+        drawn = draws, chance, chunk.weights, chunk.groups
         return kept + chunk.start, *(field[kept] for field in drawn)
 
-    indices, entry, chance, weights, groups = join(costs.map(run))
+    indices, draws, chance, weights, groups = join(costs.map(run))
     largest, samples = rows.take(indices), []
     for size in sizes:
-        kept = entry < size
+        kept = draws < chance * size
         scaled = weights[kept] / np.minimum(chance[kept] * size, 1)
-        scaled *= (totals / np.bincount(groups[kept], scaled))[groups[kept]]
+        scaled *= totals[groups[kept]] / np.bincount(groups[kept], scaled)[groups[kept]]
         samples.append(largest.take(np.flatnonzero(kept), scaled))
     return samples
+
+
+def distinct_rows(rows: Rows) -> Rows:
+    """Merge identical rows, drop those of no weight, and sort the rest.
+
+    The result is the same for whole weights as for repeated rows, in any order. Rows
+    are sorted along one arbitrary direction, since a hash would change with X's units.
+    """
+    weights = np.ones(len(rows)) if rows.weights is None else rows.weights
+    first, weights = merge_keys(row_keys(rows.X, rows.groups), weights)
+    direction = np.random.default_rng(0).normal(size=rows.X.shape[1])
+    # A sparse product sums each row in one order, which BLAS does not.
+    along = sparse.csr_array(rows.X[first]) @ direction
+    order = np.lexsort((along, rows.groups[first]))
+    order = order[weights[order] > 0]
+    return rows.take(first[order], weights[order])
 
 
 def remove_group_offsets(rows: Rows) -> Rows:
@@ -89,15 +106,15 @@ def remove_group_offsets(rows: Rows) -> Rows:
 
 
 def seed_centers(
-    rows: Rows, n_clusters: int, metric: str, rng: np.random.Generator
+    rows: Rows, fixed: Array, n_clusters: int, metric: str, rng: np.random.Generator
 ) -> Array:
-    """Greedy k-means++ (Arthur and Vassilvitskii, 2007), for any cost.
+    """Greedy k-means++ (Arthur and Vassilvitskii, 2007) after the `fixed` centres.
 
     scikit-learn's has only squared distances, and takes twice as long on a sample.
     """
     weights = np.ones(len(rows)) if rows.weights is None else rows.weights
-    nearest, chances = np.full(len(rows), np.inf), weights
-    centers: list[Array] = []
+    nearest = distances(rows.X, fixed, metric).min(axis=0, initial=np.inf)
+    centers, chances = list(fixed), weights * nearest if len(fixed) else weights
     while len(centers) < n_clusters:
         n_trials = 2 + int(np.log(n_clusters)) if centers else 1
         cumulative = np.cumsum(chances if chances.any() else weights)

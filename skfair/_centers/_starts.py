@@ -9,7 +9,12 @@ import numpy as np
 from sklearn.utils import check_array
 
 from skfair._centers._objectives import Objective
-from skfair._centers._sampling import nested_samples, remove_group_offsets, seed_centers
+from skfair._centers._sampling import (
+    distinct_rows,
+    nested_samples,
+    remove_group_offsets,
+    seed_centers,
+)
 from skfair._data._rows import Rows
 from skfair._utils._parallel import thread_map
 from skfair._utils._progress import progress_bar
@@ -65,21 +70,45 @@ class Search(NamedTuple):
     tol: float
     random_state: Any
     verbose: int
+    fixed_centers: Any = None
 
     @classmethod
     def of(cls, estimator: Any) -> "Search":
-        return cls._make(getattr(estimator, name) for name in cls._fields)
+        """Read the settings; an estimator need not have `fixed_centers`."""
+        return cls._make(getattr(estimator, name, None) for name in cls._fields)
+
+    def fixed(self, n_features: int) -> Array:
+        """The checked `fixed_centers`, which may have no rows."""
+        if self.fixed_centers is None:
+            return np.empty((0, n_features))
+        return self._checked("fixed_centers", 0, n_features)
 
     def given_centers(self, n_features: int) -> Array | None:
-        """The checked `init`, if it is an array."""
+        """The centres of the only start, if `init` or `fixed_centers` leave no choice.
+
+        The fixed centres replace the first rows of `init`.
+        """
+        fixed = self.fixed(n_features)
         if isinstance(self.init, str):
-            return None
+            return fixed if len(fixed) == self.n_clusters else None
+        centers = self._checked("init", self.n_clusters, n_features)
+        return np.vstack([fixed, centers[len(fixed) :]])
+
+    def _checked(self, name: str, fewest: int, n_features: int) -> Array:
         centers = check_array(
-            self.init, dtype=np.float64, order="C", copy=True, input_name="init"
+            getattr(self, name),
+            dtype=np.float64,
+            order="C",
+            copy=True,
+            ensure_min_samples=0,
+            input_name=name,
         )
-        if centers.shape != (self.n_clusters, n_features):
+        if (
+            not fewest <= len(centers) <= self.n_clusters
+            or centers.shape[1] != n_features
+        ):
             raise ValueError(
-                f"init has shape {centers.shape}, but there are {self.n_clusters} "
+                f"{name} has shape {centers.shape}, but there are {self.n_clusters} "
                 f"clusters and {n_features} features."
             )
         return centers
@@ -97,18 +126,21 @@ class _Heat(NamedTuple):
 def best_of_starts(
     rows: Rows, objective: Objective, step: Step, search: Search
 ) -> Descent:
-    """Descend from `search.init`, or race k-means++ starts and return the winner."""
-    n_clusters, _, n_init, max_iter, tol, random_state, verbose = search
+    """Descend from `search.init`, or race k-means++ starts and return the winner.
+
+    The fixed centres come first. It is for `step` to leave them where they are.
+    """
+    n_clusters, _, n_init, max_iter, tol, random_state, verbose, _ = search
     if (centers := search.given_centers(rows.X.shape[1])) is not None:
         return descend(rows, step, max_iter, tol, Descent(centers, credit=SURE_STEPS))
     if n_init == "auto":
         n_init = int(np.clip(_AUTO_CENTERS // n_clusters, *_AUTO_STARTS))
     rng = make_rng(random_state)
     first, *larger = _samples(rows, n_clusters, objective, rng)
-    sources = remove_group_offsets(first), first
+    sources, fixed = (remove_group_offsets(first), first), search.fixed(rows.X.shape[1])
     descents = [
         Descent(
-            seed_centers(sources[i % 2], n_clusters, objective.metric, rng),
+            seed_centers(sources[i % 2], fixed, n_clusters, objective.metric, rng),
             credit=_SCOUT_STEPS * (i < 2),
         )
         for i in range(n_init)
@@ -167,7 +199,9 @@ def _samples(
     sizes = [size for size in sizes if 2 * size <= len(rows)]
     # With no sample, the rows are few enough for memory.
     return (
-        [*nested_samples(rows, sizes, objective, rng), rows] if sizes else [rows.load()]
+        [*nested_samples(rows, sizes, objective, rng), rows]
+        if sizes
+        else [distinct_rows(rows.load())]
     )
 
 

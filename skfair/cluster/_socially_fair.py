@@ -32,7 +32,7 @@ class SociallyFairKMeans(FairClusterer):
     Attributes
     ----------
     group_costs_ : ndarray of shape (n_groups,)
-        Each group's mean squared distance to its centres.
+        Each group's mean squared distance to its centres; NaN if it has no weight.
     labels_, cluster_centers_, groups_, inertia_, n_iter_
         As in :class:`FairKMeans`.
 
@@ -84,7 +84,9 @@ class SociallyFairKMeans(FairClusterer):
         def paid(chunk: Chunk, block: Array) -> tuple[Array]:
             own = slice(chunk.start, chunk.start + len(chunk.groups))
             each = block[self.labels_[own], np.arange(block.shape[1])]
-            return (np.bincount(groups.codes[own], each, len(groups)),)
+            return (np.bincount(groups.codes[own], each * chunk.weights, len(groups)),)
 
         (sums,) = costs.total(paid)
-        self.group_costs_, self.inertia_ = sums / groups.totals, float(sums.sum())
+        self.group_costs_ = sums / np.where(rows.totals > 0, rows.totals, np.nan)
+        # The rows' weights may be in other units than the caller's.
+        self.inertia_ = float(sums.sum() * groups.totals.sum() / rows.totals.sum())
