@@ -4,8 +4,8 @@ import numpy as np
 
 from skfair._assignment._costs import Costs, count_table
 from skfair._assignment._parameters import Request
+from skfair._assignment._problem import solve_request
 from skfair._assignment._rule import Rule
-from skfair._assignment._solve import solve_request
 from skfair._utils._typing import Array, Seed
 
 

@@ -1,10 +1,11 @@
 """The costs of rows in clusters, computed chunk by chunk, and their priced minima."""
 
 from collections.abc import Callable, Iterator
-from functools import partial
+from functools import cached_property, partial
 from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
+from scipy import sparse
 from scipy.special import softmax
 
 from skfair._data._rows import Chunk, Rows, add, join
@@ -17,13 +18,14 @@ R = TypeVar("R")
 _MOST_HELD = 4_000_000
 _TILE = 512
 # A sample has about this many rows, and this many in a cell.
-_SAMPLED_ROWS, _SAMPLED_PER_CELL = 2000, 8
+SAMPLED_ROWS, _SAMPLED_PER_CELL = 2000, 8
 
 
 class Costs:
     """An n x k cost matrix that is never held whole when it is large.
 
-    `measure` maps a chunk of `rows` to its (n_clusters, n_rows) costs.
+    `measure` maps a chunk of `rows` to its (n_clusters, n_rows) costs. That block is
+    a CSC matrix where placements are forbidden; see `_forbidden`.
     """
 
     def __init__(self, rows: Rows, measure: Callable[[Matrix], Array]) -> None:
@@ -41,6 +43,19 @@ class Costs:
         rows = Rows(matrix, groups, n_groups, weights, width=matrix.shape[1])
         return cls(rows, lambda block: np.array(block.T, np.float64, order="C"))
 
+    @cached_property
+    def ceiling(self) -> float:
+        """A cost that no allowed assignment reaches."""
+        return np.inf
+
+    def regroup(
+        self, codes: Array, n_codes: int, weights: Array | None = None
+    ) -> "Costs":
+        """The same costs, for rows with these groups and weights."""
+        other = Costs(self.rows.regroup(codes, n_codes), self.measure)
+        other.rows.weights, other._held = weights, self._held
+        return other
+
     def map(self, function: Callable[[Chunk, Array], R]) -> Iterator[R]:
         """Yield ``function(chunk, costs)`` for each chunk, in order."""
         return self.rows.map(self.on_chunks(function))
@@ -53,9 +68,9 @@ class Costs:
 
     def table(self) -> Array:
         """All the (n_samples, n_clusters) costs."""
-        return np.concatenate(list(self.map(lambda _, block: block.T)), dtype=float)
+        return np.concatenate(list(self.map(lambda _, b: by_row(b))), dtype=float)
 
-    def sample(self, n_rows: int = _SAMPLED_ROWS) -> "Costs":
+    def sample(self, n_rows: int = SAMPLED_ROWS) -> "Costs":
         """The costs of every few rows of each group, weighted to the groups' totals."""
         rows, totals = self.rows, self.rows.totals
         size = max(n_rows / rows.n_groups, _SAMPLED_PER_CELL * rows.width)
@@ -113,6 +128,21 @@ def _with_costs(
     return function(chunk, held[chunk.start])
 
 
+def by_row(block: Matrix, rows: Array | slice = slice(None)) -> Array:
+    """The (n_rows, n_clusters) costs of some `rows`, infinite where forbidden."""
+    picked = block.T[rows]
+    if not sparse.issparse(picked):
+        return picked
+    costs, entries = np.full(picked.shape, np.inf), picked.tocoo()
+    costs[entries.coords] = entries.data
+    return costs
+
+
+def stored_entries(block: Matrix) -> tuple[Array, Array, Array]:
+    """A sparse block for the kernels: where each row starts, clusters, and costs."""
+    return block.indptr, block.indices, block.data
+
+
 class Choice(NamedTuple):
     """Each row's cheapest cluster, its priced cost there, and the runner-up's."""
 
@@ -121,12 +151,15 @@ class Choice(NamedTuple):
     second: Array
 
 
-def choose(costs: Array, groups: Array, prices: Array) -> Choice:
+def choose(costs: Matrix, groups: Array, prices: Array) -> Choice:
     """Apply the priced rule, ``argmin_j costs[j, i] + prices[groups[i], j]``."""
     n_rows = len(groups)
     labels = np.empty(n_rows, np.int32)
     best, second = np.empty(n_rows), np.empty(n_rows)
-    _two_best(costs, groups.view(np.uint32), prices.T.copy(), labels, best, second)
+    if sparse.issparse(costs):
+        _two_best_allowed(*stored_entries(costs), groups, prices, labels, best, second)
+    else:
+        _two_best(costs, groups.view(np.uint32), prices.T.copy(), labels, best, second)
     return Choice(labels, best, second)
 
 
@@ -136,6 +169,27 @@ def count_table(
     """Count the rows of each (group, cluster) cell."""
     cells = groups.astype(np.intp) * shape[1] + labels
     return np.bincount(cells, weights, shape[0] * shape[1]).reshape(shape)
+
+
+@kernel
+def _two_best_allowed(
+    starts: Array,
+    clusters: Array,
+    costs: Array,
+    groups: Array,
+    prices: Array,
+    labels: Array,
+    best: Array,
+    second: Array,
+) -> None:
+    for i in range(len(groups)):
+        label, low, next_low = 0, np.inf, np.inf
+        for e in range(starts[i], starts[i + 1]):
+            value = costs[e] + prices[groups[i], clusters[e]]
+            next_low = min(next_low, max(low, value))
+            if value < low:
+                label, low = clusters[e], value
+        labels[i], best[i], second[i] = label, low, next_low
 
 
 @kernel

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from skfair._assignment._costs import Costs, choose
+from skfair._assignment._costs import Costs, by_row, choose
 from skfair._assignment._rule import Splits
 from skfair._assignment._working_set import WorkingSet
 from skfair._data._duplicates import find_keys, row_keys
@@ -20,7 +20,7 @@ def label_rows(costs: Costs, rows: WorkingSet, placed: Array, prices: Array) -> 
     # With the near ties, whose costs may differ in the last bit when measured again.
     noise = 1e-6 * np.abs(rows.costs[np.arange(len(rows)), labels])
     moved = placed[np.arange(len(rows)), labels] != rows.sizes
-    blocks = np.flatnonzero(moved | (second - best <= noise))
+    blocks = np.flatnonzero((moved | (second - best <= noise)) & (rows.sizes > 0))
     blocks = blocks[np.argsort(rows.keys[blocks])]
     reach = (second - best + 2 * noise)[blocks].max(initial=-1)
     exceptions = _Exceptions(prices, rows.keys[blocks], reach)
@@ -39,5 +39,5 @@ class _Exceptions(NamedTuple):
     def match(self, chunk: Chunk, costs: Array) -> tuple[Array, Array, Array]:
         labels, best, second = choose(costs, chunk.groups, self.prices)
         rows = np.flatnonzero(second - best <= self.reach)
-        blocks = find_keys(self.keys, row_keys(costs.T[rows], chunk.groups[rows]))
+        blocks = find_keys(self.keys, row_keys(by_row(costs, rows), chunk.groups[rows]))
         return labels, rows[blocks >= 0] + chunk.start, blocks[blocks >= 0]

@@ -10,6 +10,8 @@ no reduced cost is negative. Each cell also has elastic slack, at a penalty, whi
 the restricted LP feasible and makes its dual point at the rows that it lacks.
 """
 
+from collections.abc import Callable
+
 import highspy
 import numpy as np
 from scipy import sparse
@@ -39,6 +41,13 @@ _FIRST_PENALTY, _PENALTY_GROWTH = 20, 10
 _COST_RANGE, _TOLERANCE = 1e7, 1e-9
 
 
+class InfeasibleRelaxation(Exception):
+    """Even split rows cannot meet the bounds; these `multipliers` prove it."""
+
+    def __init__(self, multipliers: Array) -> None:
+        self.multipliers = multipliers
+
+
 class RestrictedLP:
     """The moves of a working set; `relax` or `transport` then says what must hold.
 
@@ -56,11 +65,11 @@ class RestrictedLP:
         )
         reduced[np.arange(len(rows)), self._homes] = np.inf
         leads = np.sort(reduced.min(axis=1))
-        leads = leads[(leads > 1e-9 * np.abs(rows.costs).mean()) & (leads < np.inf)]
+        leads = leads[(leads > 1e-9 * rows.scale) & (leads < np.inf)]
         self._unit = (
             leads[: _FIRST_MOVES + 2 * prices.size][-1]
             if len(leads)
-            else np.abs(rows.costs).mean() or 1.0
+            else rows.scale or 1.0
         )
         self._penalty = _FIRST_PENALTY * self._unit
         self._model = new_model(
@@ -79,11 +88,15 @@ class RestrictedLP:
         )
         self._add_moves(*np.nonzero(first))
 
-    def relax(self, constraints: Constraints, multipliers: Array) -> tuple[Array, Dual]:
+    def relax(
+        self, constraints: Constraints, multipliers: Array, ceiling: float = np.inf
+    ) -> tuple[Array, Dual]:
         """Return the optimal fractional placement, and its dual variables.
 
         `multipliers` are those of the reference prices. Each inequality's surplus
-        costs its multiplier, which gives back what the prices add to the moves.
+        costs its multiplier, which gives back what the prices add to the moves. If the
+        dual passes `ceiling`, which no assignment costs, `InfeasibleRelaxation` is
+        raised.
         """
         matrix, limits, bounds, signs = constraints.inequalities
         n_groups, n_clusters = self._start.shape
@@ -113,10 +126,19 @@ class RestrictedLP:
         first = self._model.getNumRow()
         add_rows(self._model, entries, room.ravel(), room.ravel())
 
-        duals = self._generate()[first : first + limits.size].reshape(limits.shape)
-        own = surplus_costs - duals
-        optimal = constraints.multipliers(own * (own > _TOLERANCE * self._unit))
-        return self._placed(), Dual(constraints.prices(optimal), optimal)
+        def dual_of(row_duals: Array) -> Dual:
+            own = row_duals[first : first + limits.size].reshape(limits.shape)
+            own = surplus_costs - own
+            optimal = constraints.multipliers(own * (own > _TOLERANCE * self._unit))
+            return Dual(constraints.prices(optimal), optimal)
+
+        def check(row_duals: Array) -> None:
+            prices, optimal = dual_of(row_duals)
+            if self._rows.priced_cost(prices) - constraints.support(optimal) > ceiling:
+                raise InfeasibleRelaxation(optimal)
+
+        dual = dual_of(self._generate(check=check))
+        return self._placed(), dual
 
     def transport(self, fewest: Array, most: Array) -> tuple[Array, Array]:
         """Return the cheapest placement within limits on the cells, and its prices.
@@ -171,8 +193,13 @@ class RestrictedLP:
             self._start.shape
         ), least
 
-    def _generate(self, quota: int = 0) -> Array:
-        """Add moves and rows until none would pay; return the rows' dual variables."""
+    def _generate(
+        self, quota: int = 0, check: Callable[[Array], None] = lambda _: None
+    ) -> Array:
+        """Add moves and rows until none would pay; return the rows' dual variables.
+
+        `check` sees them whenever only elastic slack keeps the LP feasible.
+        """
         quota = max(quota, _FIRST_QUOTA)
         while True:
             duals = self._run()
@@ -183,6 +210,7 @@ class RestrictedLP:
                 self._settle_new_blocks()
                 self._price_moves(prices, quota)
             elif self._values[self._n_cells : 3 * self._n_cells].sum() > 1e-7:
+                check(duals)
                 self._penalty *= _PENALTY_GROWTH
             else:
                 return duals

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from skfair._assignment._costs import Costs, choose
+from skfair._assignment._costs import Costs, by_row, choose
 from skfair._data._rows import Chunk
 from skfair._utils._parallel import kernel
 from skfair._utils._random import make_rng
@@ -94,7 +94,7 @@ class Rule(NamedTuple):
         rows = np.flatnonzero(second - best <= self.tie_widths.max())
         groups = chunk.groups[rows]
         ties = self.find_ties(
-            costs.T[rows] + self.prices[groups] - best[rows, None], groups
+            by_row(costs, rows) + self.prices[groups] - best[rows, None], groups
         )
         return labels, rows[ties >= 0] + chunk.start, ties[ties >= 0]
 

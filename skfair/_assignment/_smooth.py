@@ -15,8 +15,9 @@ from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
+from scipy import sparse
 
-from skfair._assignment._costs import Choice, Costs, choose
+from skfair._assignment._costs import Choice, Costs, choose, stored_entries
 from skfair._data._rows import Chunk
 from skfair._data._shares import Shares
 from skfair._utils._parallel import kernel
@@ -61,8 +62,16 @@ def _smooth_chunk(
         np.zeros((2, n_clusters)),
     )
     shares = Shares.empty(costs.size)  # only the pages in use are ever touched
+    block = (None, stored_entries(costs)) if sparse.issparse(costs) else (costs, None)
     *sums, used = _spread(
-        costs, chunk.groups, chunk.weights, prices, temperatures, choice, tables, shares
+        *block,
+        chunk.groups,
+        chunk.weights,
+        prices,
+        temperatures,
+        choice,
+        tables,
+        shares,
     )
     if summarize is None:
         return *tables, *sums
@@ -72,7 +81,8 @@ def _smooth_chunk(
 
 @kernel
 def _spread(
-    costs: Array,
+    dense: Array | None,
+    entries: tuple[Array, Array, Array] | None,
     groups: Array,
     weights: Array,
     prices: Array,
@@ -81,7 +91,7 @@ def _spread(
     tables: tuple[Array, Array, Array],
     shares: Shares,
 ) -> tuple[float, float, int, int]:
-    n_clusters, n_rows = costs.shape
+    n_clusters, n_rows = len(temperatures), len(groups)
     (labels, best, second), (counts, curvature, leads) = choice, tables
     out_rows, out_clusters, out_weights = shares
     near, gaps = np.empty(n_clusters + 1, np.int32), np.empty(n_clusters + 1)
@@ -94,8 +104,9 @@ def _spread(
         group, weight, label = groups[i], weights[i], labels[i]
         lead, reach = second[i] - best[i], temperatures[label]
         hard_value += weight * best[i]
-        leads[0, label] += weight * lead
-        leads[1, label] += weight
+        if lead < np.inf:
+            leads[0, label] += weight * lead
+            leads[1, label] += weight
         if not lead < reach:
             counts[group, label] += weight
             smoothing += weight * reach / 2
@@ -104,9 +115,16 @@ def _spread(
             continue
         n_split += 1
         size = 0
-        for j in range(n_clusters):
-            near[size], gaps[size] = j, costs[j, i] + prices[group, j] - best[i]
-            size += gaps[size] < reach
+        if dense is not None:
+            for j in range(n_clusters):
+                near[size], gaps[size] = j, dense[j, i] + prices[group, j] - best[i]
+                size += gaps[size] < reach
+        if entries is not None:
+            starts, clusters, costs = entries
+            for e in range(starts[i], starts[i + 1]):
+                j = clusters[e]
+                near[size], gaps[size] = j, costs[e] + prices[group, j] - best[i]
+                size += gaps[size] < reach
         # Michelot's projection: drop the clusters above the level until none is.
         while True:
             level, total_slope = 1.0, 0.0

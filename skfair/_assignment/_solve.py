@@ -6,7 +6,6 @@
 4. Where that is far above the bound on a small problem, branch if asked.
 """
 
-from contextlib import suppress
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -25,11 +24,8 @@ from skfair._assignment._dual import (
 )
 from skfair._assignment._feasibility import (
     Feasible,
-    find_feasible,
     find_feasible_within,
 )
-from skfair._assignment._infeasible import explain
-from skfair._assignment._parameters import Request
 from skfair._assignment._penalty import Penalty
 from skfair._assignment._placement import label_rows
 from skfair._assignment._relaxation import RestrictedLP
@@ -62,7 +58,7 @@ _GAP, _MOST_BRANCHED, _MOST_NODES = 0.002, 2000, 200
 
 
 class Solution(NamedTuple):
-    """An assignment of whole rows: the working set's are `placed`, the rest priced."""
+    """An assignment: the working set's rows are `placed`, the rest priced."""
 
     rows: WorkingSet
     placed: Array
@@ -97,8 +93,21 @@ class Solution(NamedTuple):
         return fit_rule(self.rows, self.placed, prices)
 
 
-class _NoWholeSolution(Exception):
+class NoWholeSolution(Exception):
     """No whole table of counts was found for the bounds."""
+
+
+def relax(
+    relaxation: Constraints, costs: Costs, state: NewtonState | None = None
+) -> tuple[Solution, RestrictedLP]:
+    """Return the optimum when rows may split, and the LP that found it."""
+    rows, start, was_hard = _approach(costs, Bounds(relaxation), state)
+    program = RestrictedLP(rows, start.prices)
+    placed, dual = program.relax(relaxation, start.variables, costs.ceiling)
+    bound = rows.priced_cost(dual.prices) - relaxation.support(dual.variables)
+    return Solution(
+        rows, placed, dual.prices, dual, bound, bound, 0.0, was_hard
+    ), program
 
 
 def solve(
@@ -115,13 +124,9 @@ def solve(
     and clusters may be left empty. A fit does not `branch`: that takes longer than all
     the rest, and gains less than the choice of centres does.
     """
-    rows, start, was_hard = _approach(costs, Bounds(relaxation), state)
-    program = RestrictedLP(rows, start.prices)
-    placed, dual = program.relax(relaxation, start.variables)
-    bound = rows.priced_cost(dual.prices) - relaxation.support(dual.variables)
-    solution = Solution(
-        rows, placed.round(), dual.prices, dual, bound, bound, 0.0, was_hard
-    )
+    relaxed, program = relax(relaxation, costs, state)
+    rows, placed, _, dual, bound, *_ = relaxed
+    solution = relaxed._replace(placed=placed.round())
     constraints = relaxation if feasible is None else feasible.constraints
     if np.abs(placed - solution.placed).max() < 1e-6 and not constraints.violation(
         solution.counts
@@ -131,7 +136,7 @@ def solve(
     fractional = rows.counts(placed)
     feasible = feasible or find_feasible_within(relaxation, fractional.sum(axis=0))
     if feasible is None:
-        raise _NoWholeSolution
+        raise NoWholeSolution
     counts = whole_counts(feasible, rows, fractional, dual)
     placed, prices = place_rows(feasible, rows, counts, dual.prices)
     solution = solution._replace(placed=placed, prices=prices)
@@ -148,17 +153,6 @@ def solve(
     return solution._replace(
         placed=rows.extended(placed), prices=prices, whole_bound=bound + least
     )
-
-
-def solve_request(costs: Costs, request: Request) -> Solution:
-    """Solve from cold, leaving clusters empty unless ``size_min`` forbids it."""
-    constraints = request.constraints()
-    if not constraints.violation(constraints.even_split()):
-        feasible = find_feasible(constraints) if request.size_min else None
-        with suppress(_NoWholeSolution):
-            if feasible or not request.size_min:
-                return solve(constraints, feasible, costs, branch=True)
-    raise explain(request, may_be_empty=True)
 
 
 def solve_nearest(costs: Costs) -> Solution:

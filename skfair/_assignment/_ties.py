@@ -42,7 +42,7 @@ def off_the_borders(rows: WorkingSet, placed: Array, prices: Array) -> Array:
     while (depths[rivals] <= depths[homes]).any():
         np.maximum.at(depths, rivals, depths[homes] + 1)
     depths = depths[parts].reshape(prices.shape)
-    room = np.full(len(prices), np.abs(rows.costs).mean())
+    room = np.full(len(prices), rows.scale)
     np.minimum.at(room, rows.groups, np.where(tied, np.inf, reduced).min(axis=1))
     return prices + depths * (room / (depths.max(axis=1) + 1))[:, None]
 
@@ -79,10 +79,8 @@ def fit_rule(rows: WorkingSet, placed: Array, prices: Array) -> Rule:
 
 def _noise(rows: WorkingSet, prices: Array) -> Array:
     """How far rounding can move each reduced cost, in the costs and in the simplex."""
-    costs = np.abs(rows.costs)
-    return 4 * rows.epsilon * costs + 1e-11 * (
-        costs.mean() + np.abs(prices[rows.groups])
-    )
+    in_simplex = 1e-11 * (rows.scale + np.abs(prices[rows.groups]))
+    return 4 * rows.epsilon * rows.magnitudes + in_simplex
 
 
 def _width(rows: WorkingSet, reduced: Array, own: list[int], clusters: Array) -> float:

@@ -4,7 +4,8 @@ from typing import Any
 
 import numpy as np
 
-from skfair._assignment._costs import Costs, choose, count_table
+from skfair._assignment._constraints import NOISE
+from skfair._assignment._costs import Costs, by_row, choose, count_table
 from skfair._data._duplicates import find_keys, merge_keys, row_keys
 from skfair._data._rows import Chunk, join
 from skfair._utils._parallel import kernel
@@ -24,6 +25,7 @@ class WorkingSet:
     Attributes
     ----------
     costs : ndarray of shape (n_blocks, n_clusters)
+        Infinite where a placement is forbidden.
     groups, sizes, keys, homes : ndarray of shape (n_blocks,)
         Each block's group, number of rows, `row_keys`, and cluster at the anchor.
     outside : ndarray of shape (n_groups, n_clusters)
@@ -37,7 +39,7 @@ class WorkingSet:
         self.costs = np.empty((0, anchor.shape[1]))
         self.groups, self.sizes = np.empty(0, np.int32), np.empty(0)
         self.keys, self.homes = np.empty(0, np.uint64), np.empty(0, np.int32)
-        self._margins = np.resize(margins, anchor.size)
+        self._margins, self.epsilon = np.resize(margins, anchor.size), 0.0
 
         def near(chunk: Chunk, block: Array) -> tuple[Any, ...]:
             labels, best, second = choose(block, chunk.groups, anchor)
@@ -46,7 +48,7 @@ class WorkingSet:
             # With one cluster nothing leads, and any few rows will do.
             rows, gaps = (
                 np.arange(len(labels)),
-                second - best if len(block) > 1 else np.abs(best),
+                second - best if block.shape[0] > 1 else np.abs(best),
             )
             found = self._shortlist(
                 chunk, block, rows, gaps, cells, labels, _FEWEST_PER_CELL, self._margins
@@ -61,15 +63,26 @@ class WorkingSet:
     def __len__(self) -> int:
         return len(self.sizes)
 
+    @property
+    def magnitudes(self) -> Array:
+        """The sizes of the costs, with 0 for the forbidden."""
+        return np.where(np.isinf(self.costs), 0, np.abs(self.costs))
+
+    @property
+    def scale(self) -> float:
+        """The mean size of an allowed cost."""
+        return float(self.magnitudes.sum() / max(np.isfinite(self.costs).sum(), 1))
+
     def as_costs(self) -> Costs:
         """The blocks as a problem of their own."""
         return Costs.of_matrix(self.costs, self.groups, len(self.outside), self.sizes)
 
     def with_outside(self) -> Costs:
         """The blocks, and for each cell a row that stands for those outside."""
-        groups, homes = np.nonzero(self.outside)
+        groups, homes = np.nonzero(self.outside > NOISE)
         margins = 2 * self._margins.reshape(self.outside.shape)[groups, homes]
-        leads = margins[:, None] * (homes[:, None] != np.arange(self.costs.shape[1]))
+        is_home = homes[:, None] == np.arange(self.costs.shape[1])
+        leads = np.where(is_home, 0, margins[:, None])
         return Costs.of_matrix(
             np.vstack([self.costs, leads - self._anchor[groups]]),
             np.r_[self.groups, groups].astype(np.int32),
@@ -95,7 +108,8 @@ class WorkingSet:
 
     def cost(self, placed: Array) -> float:
         """The cost of all rows, with the blocks' as `placed`."""
-        return float(self._outside_cost + (self.costs * placed).sum())
+        used = (placed != 0) & np.isfinite(self.costs)
+        return float(self._outside_cost + (self.costs[used] * placed[used]).sum())
 
     def priced_cost(self, prices: Array) -> float:
         """The least priced cost of all rows, if `prices` would move none outside."""
@@ -117,8 +131,10 @@ class WorkingSet:
             homes = choose(block, chunk.groups, self._anchor).labels
             rows = np.flatnonzero((homes != labels) | (second - best < within))
             groups, homes = chunk.groups[rows], homes[rows]
-            gaps = best[rows] - block[homes, rows] - prices[groups, homes]
-            fresh = find_keys(known, row_keys(block.T[rows], groups)) < 0
+            costs = by_row(block, rows)
+            at_home = costs[np.arange(len(rows)), homes]
+            gaps = best[rows] - at_home - prices[groups, homes]
+            fresh = find_keys(known, row_keys(costs, groups)) < 0
             cells = groups * np.int32(prices.shape[1]) + labels[rows]
             found = rows[fresh], gaps[fresh], cells[fresh], homes[fresh]
             return self._shortlist(chunk, block, *found, quota, no_margins)
@@ -141,7 +157,8 @@ class WorkingSet:
     ) -> tuple[Array, ...]:
         """Merge into blocks those `rows` whose gaps are their cell's least."""
         kept = np.flatnonzero(gaps <= cutoffs(gaps, cells, quota, margins)[cells])
-        keys = row_keys(block.T[rows[kept]], chunk.groups[rows[kept]])
+        kept = kept[gaps[kept] < np.inf]  # a row with one allowed cluster cannot move
+        keys = row_keys(by_row(block, rows[kept]), chunk.groups[rows[kept]])
         first, sizes = merge_keys(keys, chunk.weights[rows[kept]])
         found = (field[kept[first]] for field in (gaps, cells, homes))
         return rows[kept[first]] + chunk.start, keys[first], sizes, *found
@@ -156,7 +173,7 @@ class WorkingSet:
         first, sizes = merge_keys(keys[kept], sizes[kept])
         if len(new := kept[first]):
             taken = self._source.rows.take(rows[new])
-            costs, homes = self._source.measure(taken.X).T, homes[new]
+            costs, homes = by_row(self._source.measure(taken.X)), homes[new]
             self.outside -= count_table(taken.groups, homes, self.outside.shape, sizes)
             self._outside_cost -= (costs[np.arange(len(new)), homes] * sizes).sum()
             self.epsilon = float(np.finfo(costs.dtype).eps)

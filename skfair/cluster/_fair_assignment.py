@@ -9,7 +9,7 @@ from sklearn.utils import check_array
 
 from skfair._assignment._costs import Costs
 from skfair._assignment._parameters import BOUND_PARAMETERS, Request, check_size
-from skfair._assignment._solve import solve_request
+from skfair._assignment._problem import solve_request
 from skfair._data._groups import read_groups
 from skfair._data._rows import refuse_lazy
 from skfair._utils._public import public
