@@ -1,8 +1,6 @@
-"""The normalised cut of a sparse neighbour graph, as priced costs.
+"""The normalised cut of a neighbour graph under a penalty, as priced costs.
 
-Ncut is weighted kernel k-means (Dhillon et al., 2004), so given labels it has a cost
-for each row in each cluster. With the graph itself as the kernel only rows on a border
-would ever move, so the labels are first diffused, over ever fewer steps.
+The labels diffuse over ever fewer steps, and each time the rows are assigned anew.
 """
 
 from typing import NamedTuple
@@ -16,6 +14,7 @@ from skfair._assignment._costs import Costs, count_table
 from skfair._assignment._penalty import Penalty
 from skfair._assignment._solve import solve_penalized
 from skfair._centers._finish import Clustering
+from skfair._centers._graph import cut_costs, neighbor_graph, normalized_cut
 from skfair._centers._objectives import Means
 from skfair._centers._sampling import costs_at_mean, total_cost
 from skfair._data._distances import distances
@@ -47,7 +46,7 @@ class Field(NamedTuple):
     def costs(self, rows: Rows, neighbors: Array | None = None) -> Costs:
         """The costs of `rows`, whose `neighbors` may be known."""
         neighbors = self.neighbors(rows.X) if neighbors is None else neighbors
-        table = _averaging(neighbors, len(self.nodes)) @ self.values
+        table = neighbor_graph(neighbors, len(self.nodes)) @ self.values
         table += self.distance_weight * distances(rows.X, self.centers).T
         return Costs.of_matrix(table, rows.groups, rows.n_groups)
 
@@ -74,11 +73,8 @@ def minimize_ncut(
         min(n_neighbors + 1, max(len(chosen) // n_clusters, 1)),
     )
     neighbors = field.neighbors(rows.X)
-    graph = _averaging(neighbors[chosen], len(chosen))
+    graph = neighbor_graph(neighbors[chosen], len(chosen))
     graph = (graph + graph.T).tocsr()
-    degrees = graph.sum(axis=1)
-    walk = sparse.diags_array(1 / degrees) @ graph
-
     starts = start.labels[chosen], _spectral_labels(field.nodes, graph, n_clusters, rng)
 
     def energy_of(labels: Array) -> float:
@@ -91,14 +87,8 @@ def minimize_ncut(
     node_labels = min(starts, key=energy_of)
     rounds: list[float] = []
     for n_steps in _DIFFUSIONS[-max_iter:]:
-        members = np.eye(n_clusters)[node_labels]
-        reach = members
-        for _ in range(n_steps):
-            reach = walk @ reach
-        volumes = (degrees @ members).clip(degrees.mean())
-        inside = degrees @ (members * reach) / volumes
-        values = (inside - 2 * reach) / volumes * (degrees.sum() / n_rows)
-        field = field._replace(values=values)
+        values = cut_costs(graph, node_labels, n_clusters, n_steps)
+        field = field._replace(values=values * (graph.sum() / n_rows))
         costs = field.costs(rows, neighbors)
         solution = solve_penalized(penalty, costs)
         labels = solution.labels(costs)
@@ -123,25 +113,8 @@ def _spectral_labels(
     """Spectral clustering of the graph, coarsened to the cells of random nodes."""
     seeds = nodes[rng.permutation(len(nodes))[: max(_COARSE_NODES, 2 * n_clusters)]]
     cells = np.unique(pairwise_distances_argmin(nodes, seeds), return_inverse=True)[1]
-    members = _averaging(cells[:, None], cells.max() + 1)
+    members = neighbor_graph(cells[:, None], cells.max() + 1)
     links = (members.T @ graph @ members).toarray()
     roots = np.sqrt(links.sum(axis=1))
     vectors = np.linalg.eigh(links / np.outer(roots, roots))[1][:, -n_clusters:]
     return cluster_qr(vectors)[cells]
-
-
-def normalized_cut(graph: sparse.csr_array, labels: Array, n_clusters: int) -> float:
-    """The sum over clusters of the share of their links that leave them."""
-    members = np.eye(n_clusters)[labels]
-    links = members.T @ (graph @ members)
-    return float((1 - links.diagonal() / links.sum(axis=1).clip(1e-300)).sum())
-
-
-def _averaging(neighbors: Array, n_nodes: int) -> sparse.csr_array:
-    n_rows, width = neighbors.shape
-    entries = (
-        np.full(neighbors.size, 1 / width),
-        neighbors.ravel(),
-        np.arange(n_rows + 1) * width,
-    )
-    return sparse.csr_array(entries, shape=(n_rows, n_nodes))
