@@ -25,9 +25,14 @@ class Backend(Protocol):
         """Check `X` for a caller that is not an estimator."""
 
     def read_groups(
-        self, features: DataLike, X: DataLike, data: Matrix, **fitted: Any
+        self, features: DataLike, X: DataLike, data: Matrix, **options: Any
     ) -> Groups:
-        """Encode the groups; `fitted` holds the keywords of `_groups.read_groups`."""
+        """Encode the groups; `options` holds the keywords of `_groups.read_groups`."""
+
+    def weigh(
+        self, groups: Groups, sample_weight: DataLike, X: DataLike, data: Matrix
+    ) -> Groups:
+        """Check the weights, and attach them to the groups."""
 
     def read_labels_and_groups(
         self, labels: DataLike, features: DataLike, X: DataLike, data: Matrix
@@ -37,7 +42,14 @@ class Backend(Protocol):
     def one_group(self, data: Matrix, count: bool) -> Groups:
         """Put all rows in one group, and learn their number if `count`."""
 
-    def make_rows(self, data: Matrix, codes: Array, n_codes: int, width: int) -> Rows:
+    def make_rows(
+        self,
+        data: Matrix,
+        codes: Array,
+        n_codes: int,
+        width: int,
+        weights: Array | None,
+    ) -> Rows:
         """Return the rows for a solver's passes."""
 
     def apply(

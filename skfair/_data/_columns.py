@@ -14,6 +14,14 @@ from skfair._data._rows import refuse_lazy
 from skfair._utils._typing import Array, DataLike
 
 _ROW_TYPES = (tuple, list, np.ndarray, dict)
+_NUMBER_TYPES = {
+    "integer",
+    "floating",
+    "mixed-integer-float",
+    "decimal",
+    "boolean",
+    "empty",
+}
 
 
 def read_columns(features: DataLike, X: DataLike, title: str) -> dict[Any, Any]:
@@ -58,6 +66,19 @@ def check_same_index(features: DataLike, X: DataLike, title: str) -> None:
             f"{index[row]} in one and {indexes[0][row]} in the other. Align it "
             "with .loc[X.index], or pass .to_numpy() if the order is right."
         )
+
+
+def as_numbers(column: DataLike) -> Array | None:
+    """Return a column as floats, with NaN where missing; None if it is not numbers."""
+    if column.dtype.kind not in "iufb":
+        if isinstance(next(iter(column), None), str):  # so that text is never copied
+            return None
+        column = pd.Series(column).astype(object)
+        if pd.api.types.infer_dtype(column.dropna()) not in _NUMBER_TYPES:
+            return None
+    if isinstance(column, pd.Series):
+        column = column.to_numpy(float, na_value=np.nan)
+    return np.require(column, float, ["C", "W"])
 
 
 def _split(features: DataLike, title: str) -> dict[Any, Any]:
@@ -135,8 +156,8 @@ def _values(data: DataLike, title: str) -> DataLike:
     if array.ndim not in (1, 2):
         got = repr(array.item()) if array.ndim == 0 else f"shape {array.shape}"
         raise ValueError(
-            f"{title} must hold one label, or one row of labels, for each "
-            f"row of the data; got {got}. Pass the column itself, not its name, "
+            f"{title} must hold one value for each row of the data; "
+            f"got {got}. Pass the column itself, not its name, "
             "and a list even for one row."
         )
     return array

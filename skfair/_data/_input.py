@@ -20,14 +20,27 @@ def validate_X(
     return backend_for(X).validate(estimator, X, reset)
 
 
-def read_fit_groups(features: DataLike, X: DataLike, data: Matrix) -> Groups:
+def read_fit_groups(
+    features: DataLike,
+    X: DataLike,
+    data: Matrix,
+    *,
+    sample_weight: DataLike = None,
+    missing: str = "error",
+    probabilities: bool = False,
+) -> Groups:
     """Read the groups of `X`, validated as `data`, whose length is known afterwards.
 
-    Without `features`, all rows are one group.
+    Without `features`, all rows are one group. The keywords are `read_groups`'.
     """
+    backend = backend_for(data)
     if features is None:
-        return backend_for(data).one_group(data, count=True)
-    return backend_for(data).read_groups(features, X, data)
+        groups = backend.one_group(data, count=True)
+    else:
+        groups = backend.read_groups(
+            features, X, data, missing=missing, probabilities=probabilities
+        )
+    return weigh(groups, sample_weight, X, data)
 
 
 def read_new_groups(
@@ -39,10 +52,13 @@ def read_new_groups(
     known: Array | None,
     known_columns: Sequence[Any],
     new_combinations: bool = False,
+    sample_weight: DataLike = None,
+    missing: str = "error",
+    probabilities: bool = False,
 ) -> Groups:
     """Encode new rows' groups by the `known` ones: None, if the fit had no groups."""
     if known is None and features is None:
-        return one_group(data)
+        return weigh(one_group(data), sample_weight, X, data)
     if known is None:
         raise ValueError(
             f"This {estimator_name} was fitted without sensitive_features, so it "
@@ -55,14 +71,24 @@ def read_new_groups(
             "search.best_estimator_.predict(X, sensitive_features=...). For the "
             "nearest centre, which is not fair, use transform(X).argmin(axis=1)."
         )
-    return backend_for(data).read_groups(
+    groups = backend_for(data).read_groups(
         features,
         X,
         data,
         known=known,
         known_columns=known_columns,
         new_combinations=new_combinations,
+        missing=missing,
+        probabilities=probabilities,
     )
+    return weigh(groups, sample_weight, X, data)
+
+
+def weigh(groups: Groups, sample_weight: DataLike, X: DataLike, data: Matrix) -> Groups:
+    """Return `groups` with any `sample_weight` checked and attached."""
+    if sample_weight is None:
+        return groups
+    return backend_for(data).weigh(groups, sample_weight, X, data)
 
 
 def one_group(data: Matrix) -> Groups:
@@ -70,9 +96,11 @@ def one_group(data: Matrix) -> Groups:
     return backend_for(data).one_group(data, count=False)
 
 
-def make_rows(X: Matrix, groups: Array, n_groups: int, *, width: int) -> Rows:
+def make_rows(
+    X: Matrix, groups: Array, n_groups: int, *, width: int, weights: Array | None = None
+) -> Rows:
     """Return `Rows` in memory or on Dask, as the validated `X` is."""
-    return backend_for(X).make_rows(X, groups, n_groups, width)
+    return backend_for(X).make_rows(X, groups, n_groups, width, weights)
 
 
 def apply_to_rows(

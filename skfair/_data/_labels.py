@@ -16,6 +16,8 @@ from skfair._utils._typing import Array, DataLike
 # What numpy and pandas make of a missing value when they convert a column to text.
 # "None" is not here, since it is a common name for a real group.
 _MISSING_TEXT = ("", "nan", "NaT", "<NA>")
+#: Up to this many values, a column is read as categories whatever they look like.
+FEW_VALUES = 20
 
 
 def read_labels(
@@ -84,17 +86,22 @@ def name_some(items: Iterable[Any], most: int = 5) -> str:
     return text if len(listed) <= most else f"{text} and {len(listed) - most:,} more"
 
 
-def check_complete(codes: Array, values: Array, title: str) -> None:
-    """Refuse missing and blank labels, naming their rows."""
+def find_missing(values: Array) -> Array:
+    """Mark the labels that are missing or blank, wholly or in one of their parts."""
     if values.dtype.kind in "iub":
-        return
-    missing = np.array([_is_missing(value) for value in values.tolist()], bool)
+        return np.zeros(len(values), bool)
+    return np.array([_is_missing(value) for value in values.tolist()], bool)
+
+
+def check_complete(codes: Array, values: Array, title: str, advice: str = "") -> None:
+    """Refuse missing and blank labels, naming their rows."""
+    missing = find_missing(values)
     if missing.any():
         raise ValueError(
             f"{title} has missing values in rows "
             f"{name_some(np.flatnonzero(missing[codes]))} "
             f"({name_some(values[missing], 3)}). Drop those rows, or give them a label "
-            "of their own such as 'unknown'."
+            f"of their own such as 'unknown'.{advice}"
         )
 
 

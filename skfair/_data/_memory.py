@@ -1,6 +1,7 @@
 """The `Backend` for data in memory."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -15,6 +16,7 @@ from skfair._data._groups import Groups
 from skfair._data._labels import read_labels
 from skfair._data._rows import Rows, refuse_lazy
 from skfair._data._values import check_values, naming_bad_columns
+from skfair._data._weights import read_weights
 from skfair._utils._typing import Array, DataLike, Matrix
 
 
@@ -49,8 +51,14 @@ def read_points(X: DataLike, *, check_finite: bool = True) -> Matrix:
     return _without_duplicates(X)
 
 
-def read_groups(features: DataLike, X: DataLike, data: Matrix, **fitted: Any) -> Groups:
-    return _groups.read_groups(features, X, **fitted)
+def read_groups(
+    features: DataLike, X: DataLike, data: Matrix, **options: Any
+) -> Groups:
+    return _groups.read_groups(features, X, **options)
+
+
+def weigh(groups: Groups, sample_weight: DataLike, X: DataLike, data: Matrix) -> Groups:
+    return replace(groups, weights=read_weights(sample_weight, X, len(groups.codes)))
 
 
 def read_labels_and_groups(
@@ -66,8 +74,10 @@ def one_group(data: Matrix, count: bool) -> Groups:
     return Groups.single(data.shape[0])
 
 
-def make_rows(data: Matrix, codes: Array, n_codes: int, width: int) -> Rows:
-    return Rows(data, codes, n_codes, width=width)
+def make_rows(
+    data: Matrix, codes: Array, n_codes: int, width: int, weights: Array | None
+) -> Rows:
+    return Rows(data, codes, n_codes, weights, width=width)
 
 
 def apply(function: Callable[[Matrix], Array], data: Matrix, width: int) -> Array:

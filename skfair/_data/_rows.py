@@ -68,9 +68,7 @@ class Rows:
     @cached_property
     def totals(self) -> Array:
         """The weight of each group."""
-        if self.weights is None:
-            return count_codes(self.groups, self.n_groups).astype(float)
-        return np.bincount(self.groups, self.weights, self.n_groups)
+        return count_codes(self.groups, self.n_groups, self.weights).astype(float)
 
     def chunks(self) -> list[Chunk]:
         """Cut the rows into chunks, which share the memory of X."""
@@ -94,7 +92,9 @@ class Rows:
         return reduce(merge, self.map(function))
 
     def take(self, indices: Array, weights: Array | None = None) -> "Rows":
-        """Copy the rows at `indices`, which are in rising order, into memory."""
+        """Copy the rows at the rising `indices` into memory, with any new `weights`."""
+        if weights is None and self.weights is not None:
+            weights = self.weights[indices]
         X, groups = self.X[indices], self.groups[indices]
         return Rows(X, groups, self.n_groups, weights, width=self.width)
 
@@ -112,6 +112,12 @@ class Rows:
         if len(rows):
             totals = np.bincount(entries, minlength=n_entries)
             labels[rows] = deal(entries, np.zeros_like(totals), totals)
+        return labels
+
+    def relabel(self, labels: Array, rows: Array, new_labels: Array) -> Array:
+        """Return a copy of `labels` in which a few `rows` have `new_labels`."""
+        labels = labels.copy()
+        labels[rows] = new_labels
         return labels
 
 
@@ -141,9 +147,9 @@ def refuse_lazy(data: DataLike, title: str) -> None:
         )
 
 
-def count_codes(codes: Array, n_codes: int) -> Array:
-    """Count each of the codes, which may be lazy."""
-    return np.asarray(np.bincount(codes, minlength=n_codes))
+def count_codes(codes: Array, n_codes: int, weights: Array | None = None) -> Array:
+    """Count each of the codes, or add up its `weights`. Both may be lazy."""
+    return np.asarray(np.bincount(codes, weights=weights, minlength=n_codes))
 
 
 def rows_by_code(codes: Array, counts: Array) -> list[Array]:

@@ -1,7 +1,9 @@
 """The `Backend` for Dask collections, which works partition by partition."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from dataclasses import replace
 from functools import partial
+from numbers import Real
 from typing import Any
 
 import dask
@@ -15,9 +17,10 @@ from skfair._data._columns import has_index, read_columns
 from skfair._data._dask._history import refuse_reordered
 from skfair._data._dask._partitions import LazyMatrix, Partitions, as_floats
 from skfair._data._dask._rows import LazyRows
-from skfair._data._groups import Groups, encode_groups, merge_groups
+from skfair._data._groups import Groups, all_labels, encode_groups, merge_groups
 from skfair._data._labels import read_labels
-from skfair._data._rows import is_lazy, refuse_lazy
+from skfair._data._rows import count_codes, is_lazy, refuse_lazy
+from skfair._data._weights import check_total, read_some_weights
 from skfair._utils._typing import Array, DataLike, Matrix, MaybeLazy
 
 
@@ -32,22 +35,44 @@ def read_points(X: DataLike, *, check_finite: bool = True) -> LazyMatrix:
 
 
 def read_groups(
-    features: DataLike, X: DataLike, data: Partitions, **fitted: Any
+    features: DataLike,
+    X: DataLike,
+    data: Partitions,
+    *,
+    missing: str = "error",
+    known: Array | None = None,
+    known_columns: Sequence[Any] = (),
+    new_combinations: bool = False,
+    **options: Any,
 ) -> Groups:
-    """It takes one pass, or none if the groups are known from a fit."""
-    if has_index(data.collection) and not has_index(features):
-        refuse_reordered(data.collection, "sensitive_features")
-    blocks = data.align(features, "sensitive_features")
-    if fitted:
-        # No new combinations: each partition would number them in its own way.
-        labels, columns, totals = fitted["known"], fitted["known_columns"], None
-    else:
-        tallies = dask.compute(*map(delayed(_tally_groups), blocks))
+    """It takes one pass, or none if the groups are known. Probabilities are refused."""
+    blocks = _align_to_X(features, data, "sensitive_features")
+    if known is None:
+        tally = delayed(partial(_tally_groups, missing))
+        tallies = dask.compute(*map(tally, blocks))
         data.lengths = tuple(int(counts.sum()) for _, counts, _ in tallies)
         labels, columns, totals = merge_groups(tallies)
-    encode = delayed(partial(_encode, known=labels, known_columns=columns))
-    codes = list(map(encode, blocks, data.blocks))
+    else:
+        labels = all_labels(known, missing, new_combinations)
+        columns, totals = tuple(known_columns), None
+    encode = partial(_encode, known=labels, known_columns=columns, missing=missing)
+    codes = list(map(delayed(encode), blocks, data.blocks))
     return Groups(data.collect(codes, np.int32), labels, columns, totals)
+
+
+def weigh(
+    groups: Groups, sample_weight: DataLike, X: DataLike, data: Partitions
+) -> Groups:
+    """It takes one pass, which checks the weights and adds them up."""
+    if isinstance(sample_weight, Real):
+        blocks = [sample_weight] * len(data.blocks)
+    else:
+        blocks = _align_to_X(sample_weight, data, "sample_weight")
+    checked = list(map(delayed(_read_weights), blocks, data.blocks))
+    weights = data.collect(checked, np.float64)
+    totals = count_codes(groups.codes, len(groups), weights)
+    check_total(totals.sum())
+    return replace(groups, counted=totals, weights=weights)
 
 
 def read_labels_and_groups(
@@ -79,8 +104,10 @@ def one_group(data: Partitions, count: bool) -> Groups:
     return Groups(codes, np.zeros(1, np.int64), counted=totals)
 
 
-def make_rows(data: LazyMatrix, codes: MaybeLazy, n_codes: int, width: int) -> LazyRows:
-    return LazyRows(data, codes, n_codes, width=width)
+def make_rows(
+    data: LazyMatrix, codes: MaybeLazy, n_codes: int, width: int, weights: MaybeLazy
+) -> LazyRows:
+    return LazyRows(data, codes, n_codes, weights, width=width)
 
 
 def apply(
@@ -88,6 +115,16 @@ def apply(
 ) -> MaybeLazy:
     run = delayed(partial(_apply, function, data.dtype))
     return data.collect(list(map(run, data.blocks)), data.dtype, width)
+
+
+def _align_to_X(column: DataLike, data: Partitions, title: str) -> list[Any]:
+    if has_index(data.collection) and not has_index(column):
+        refuse_reordered(data.collection, title)
+    return data.align(column, title)
+
+
+def _read_weights(block: DataLike, rows: DataLike) -> Array:
+    return read_some_weights(block, rows, len(rows))
 
 
 def _apply(function: Callable[[Array], Array], dtype: Any, block: DataLike) -> Array:
@@ -98,8 +135,10 @@ def _zeros(block: DataLike) -> Array:
     return np.zeros(len(block), np.int32)
 
 
-def _tally_groups(block: DataLike) -> tuple[Array, Array, tuple[Any, ...]]:
-    groups = encode_groups(block, None)
+def _tally_groups(
+    missing: str, block: DataLike
+) -> tuple[Array, Array, tuple[Any, ...]]:
+    groups = encode_groups(block, None, missing)
     return groups.labels, groups.totals, groups.columns
 
 

@@ -63,7 +63,7 @@ def refuse_reordered(frame: DataLike, title: str) -> None:
         raise ValueError(
             f"{title} has no index, and Dask may have changed the order of the frame's "
             "rows: from_pandas sorts them by index, and a persisted frame does not "
-            "say how it was made. Keep the groups as a column of the Dask frame, and "
+            "say how it was made. Keep it as a column of the Dask frame, and "
             "pass that column."
         )
 

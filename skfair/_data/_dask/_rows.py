@@ -7,7 +7,7 @@ has persisted them.
 
 from collections.abc import Callable, Iterator
 from functools import partial, reduce
-from itertools import chain
+from itertools import accumulate, chain
 from typing import Any, TypeVar
 
 import dask
@@ -26,6 +26,7 @@ class LazyRows(Rows):
 
     X: LazyMatrix
     groups: MaybeLazy
+    weights: MaybeLazy
     in_memory = False
 
     def map(self, function: Callable[[Chunk], R]) -> Iterator[R]:
@@ -41,16 +42,18 @@ class LazyRows(Rows):
     def take(self, indices: Array, weights: Array | None = None) -> Rows:
         wanted = np.split(indices, np.searchsorted(indices, np.cumsum(self.X.lengths)))
         parts = zip(self._parts(), wanted, strict=False)
-        X, groups = join(
+        X, groups, own = join(
             dask.compute(*(delayed(_take)(p, i) for p, i in parts if len(i)))
         )
+        if weights is None and self.weights is not None:
+            weights = own
         return Rows(X, groups, self.n_groups, weights, width=self.width)
 
     def regroup(self, codes: Any, n_codes: int) -> "LazyRows":
         # Computed first, or every partition of X would be held until they are ready.
         codes = codes.persist()
         codes.max().compute()
-        return LazyRows(self.X, codes, n_codes, width=self.width)
+        return LazyRows(self.X, codes, n_codes, self.weights, width=self.width)
 
     def label(self, match: Callable[[Chunk], Any], deal: Any, n_entries: int) -> Any:
         found = self._each(partial(_match, match))
@@ -63,27 +66,42 @@ class LazyRows(Rows):
         ]
         return self.X.collect(labels, np.int32)
 
+    def relabel(self, labels: MaybeLazy, rows: Array, new_labels: Array) -> MaybeLazy:
+        blocks, ends = _blocks(labels), np.cumsum(self.X.lengths)
+        owners = np.searchsorted(ends, rows, side="right")
+        for i in np.unique(owners):
+            own, start = owners == i, ends[i] - self.X.lengths[i]
+            blocks[i] = delayed(_relabel)(blocks[i], rows[own] - start, new_labels[own])
+        return self.X.collect(blocks, labels.dtype)
+
     def _parts(self) -> list[Any]:
-        starts = np.cumsum([0, *self.X.lengths[:-1]]) if self.X.has_lengths else None
+        n_parts, lengths = len(self.X.blocks), self.X.lengths
+        starts = [0, *accumulate(lengths[:-1])] if self.X.has_lengths else [0] * n_parts
+        weights = [None] * n_parts if self.weights is None else _blocks(self.weights)
         load = delayed(partial(_load, self.n_groups, self.width, self.X.dtype))
-        pairs = zip(
-            self.X.blocks, self.groups.to_delayed(optimize_graph=False), strict=True
-        )
-        return [
-            load(block, codes, 0 if starts is None else int(starts[i]))
-            for i, (block, codes) in enumerate(pairs)
-        ]
+        parts = zip(self.X.blocks, _blocks(self.groups), weights, starts, strict=True)
+        return [load(*part) for part in parts]
 
     def _each(self, function: Callable[[Rows], Any]) -> list[Any]:
         return [delayed(function, pure=False)(part) for part in self._parts()]
 
 
+def _blocks(column: MaybeLazy) -> list[Any]:
+    return list(column.to_delayed(optimize_graph=False))
+
+
 def _load(
-    n_groups: int, width: int, dtype: Any, block: DataLike, codes: Array, start: int
+    n_groups: int,
+    width: int,
+    dtype: Any,
+    block: DataLike,
+    codes: Array,
+    weights: Array | None,
+    start: int,
 ) -> Rows:
     check_length(len(codes), len(block), "A partition of the labels or groups")
-    rows = Rows(as_floats(block, dtype), codes, n_groups, width=width)
-    rows.offset = start
+    rows = Rows(as_floats(block, dtype), codes, n_groups, weights, width=width)
+    rows.offset = int(start)
     return rows
 
 
@@ -101,8 +119,10 @@ def _merge(merge: Callable[[R, R], R], parts: list[list[R]]) -> list[R]:
     return [reduce(merge, chain(*parts))] if any(parts) else []
 
 
-def _take(rows: Rows, indices: Array) -> tuple[Array, Array]:
-    return rows.X[indices - rows.offset], rows.groups[indices - rows.offset]
+def _take(rows: Rows, indices: Array) -> tuple[Array, Array, Array]:
+    taken = rows.take(indices - rows.offset)
+    weights = np.empty(0) if taken.weights is None else taken.weights
+    return taken.X, taken.groups, weights
 
 
 def _match(match: Callable[[Chunk], Any], rows: Rows) -> tuple[Array, ...]:
@@ -114,6 +134,11 @@ def _match(match: Callable[[Chunk], Any], rows: Rows) -> tuple[Array, ...]:
 
 def _deal(deal: Any, part: tuple[Array, ...], tallies: Array, position: int) -> Array:
     labels, matched, entries = part
+    dealt = deal(entries, tallies[:position].sum(axis=0), tallies.sum(axis=0))
+    return _relabel(labels, matched, dealt)
+
+
+def _relabel(labels: Array, rows: Array, new_labels: Array) -> Array:
     labels = labels.copy()
-    labels[matched] = deal(entries, tallies[:position].sum(axis=0), tallies.sum(axis=0))
+    labels[rows] = new_labels
     return labels
