@@ -138,7 +138,8 @@ class _Query:
     def select(self, source: Node, output: Node) -> Node:
         """Join the stages into one query on the table `source`."""
         is_flat = self.dialect in _HAS_STAR_EXCEPT
-        stages, last = [], source
+        stages: list[tuple[str, Node]] = []
+        last = source
         for name, columns, kept in self.stages:
             carried = [exp.Star()] if is_flat else list(map(_name, kept))
             named = [exp.alias_(v, _PREFIX + k, copy=False) for k, v in columns.items()]
