@@ -2,7 +2,16 @@
 
 import os
 
+import pytest
+
 os.environ["SCIPY_ARRAY_API"] = "1"  # without it, one estimator check is skipped
 os.environ["MPLBACKEND"] = "agg"
 if "PYTEST_XDIST_WORKER" in os.environ:
     os.environ.setdefault("OMP_NUM_THREADS", "1")
+
+
+def pytest_runtest_setup(item):
+    """The loaders' doctests need real data, and must not download it unasked."""
+    examples = item.dtest.examples if isinstance(item, pytest.DoctestItem) else []
+    if any("fetch_" in e.source for e in examples) and not os.getenv("SKFAIR_DATA"):
+        pytest.skip("SKFAIR_DATA does not name a data home")

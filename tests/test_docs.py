@@ -31,6 +31,7 @@ def test_snippets_run(page, tmp_path, monkeypatch):
         "cluster",
         "datasets",
         "exceptions",
+        "export",
         "inspection",
         "metrics",
         "model_selection",

@@ -16,13 +16,38 @@ import pooch
 DataHome: TypeAlias = str | os.PathLike[str] | None
 
 UCI = "https://archive.ics.uci.edu/static/public/"
+# How long a server may stay silent. A slow download that keeps moving is not cut off.
+_TIMEOUT_SECONDS = 30
 
 
 def get_data_home(data_home: DataHome = None) -> Path:
     """Return the folder that holds the data sets, without creating it.
 
-    It is `data_home`, or else the ``SKFAIR_DATA`` environment variable, or else
-    ``~/skfair_data``.
+    Each loader downloads its files into a subfolder once, and checks them. On a machine
+    with no network, its error says which file to copy, and where.
+
+    Parameters
+    ----------
+    data_home : str or path-like, default=None
+        The folder. By default it is the ``SKFAIR_DATA`` environment variable, or else
+        ``~/skfair_data``.
+
+    Returns
+    -------
+    path : pathlib.Path
+        The folder, with ``~`` expanded.
+
+    See Also
+    --------
+    fetch_adult : A loader that keeps its files there.
+
+    Examples
+    --------
+    To see where Adult's files belong:
+
+    >>> from skfair.datasets import get_data_home
+    >>> (get_data_home("project/data") / "adult").as_posix()
+    'project/data/adult'
     """
     return Path(data_home or os.getenv("SKFAIR_DATA") or "~/skfair_data").expanduser()
 
@@ -55,7 +80,9 @@ class Remote:
             # In the same folder, so that the final rename is atomic.
             with TemporaryDirectory(dir=path.parent) as scratch:
                 partial = Path(scratch, self.name)
-                download = pooch.HTTPDownloader(progressbar=sys.stderr.isatty())
+                download = pooch.HTTPDownloader(
+                    progressbar=_has_terminal(), timeout=_TIMEOUT_SECONDS
+                )
                 download(self.url, str(partial), None)
                 if self.wrapped:
                     partial.write_bytes(open_member(partial, self.name).read())
@@ -64,6 +91,13 @@ class Remote:
         except (OSError, KeyError, ValueError, zipfile.BadZipFile) as error:
             raise OSError(f"Could not fetch {self.name}: {error}\n{advice}") from error
         return path
+
+
+def _has_terminal() -> bool:
+    try:
+        return sys.stderr.isatty()
+    except (AttributeError, ValueError):  # it is None, a logger's stand-in, or closed
+        return False
 
 
 def has_sha256(expected: str, *members: str) -> Callable[[Path], None]:

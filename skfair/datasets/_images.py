@@ -52,16 +52,51 @@ def fetch_mnist_usps(
     Parameters
     ----------
     subset : {"train", "test"}, default="train"
-        60,000 + 7,291 or 10,000 + 2,007 images.
-    data_home, download_if_missing
-        As in :func:`fetch_adult`.
+        "train" has 60,000 + 7,291 images, and "test" 10,000 + 2,007.
+    data_home : str or path-like, default=None
+        The folder that keeps the files. By default it is the ``SKFAIR_DATA``
+        environment variable, or else ``~/skfair_data``.
+    download_if_missing : bool, default=True
+        If False, a missing file raises ``FileNotFoundError`` and is not downloaded.
 
     Returns
     -------
-    Bunch
-        ``data`` has one flattened float32 image a row, with values in [0, 1], whose
-        shape is ``image_shape``. There are also ``target``, ``sensitive_features``,
-        a ``frame`` of those two, and ``DESCR``.
+    dataset : sklearn.utils.Bunch
+        A dictionary with these attributes.
+
+        data : ndarray of shape (n_samples, n_pixels)
+            One flattened float32 image in each row, with values from 0 to 1.
+        image_shape : tuple of int
+            (28, 28).
+        target : ndarray of shape (n_samples,)
+            The digit.
+        sensitive_features : ndarray of shape (n_samples,)
+            The source, "MNIST" or "USPS".
+        frame : DataFrame
+            The last two, as the columns "target" and "group".
+        DESCR : str
+            A description of the data.
+
+    See Also
+    --------
+    fetch_reverse_mnist : Digits whose two groups are of equal size.
+
+    References
+    ----------
+    LeCun, Y., Cortes, C. and Burges, C. J. C. The MNIST database of handwritten digits.
+
+    Hull, J. J. (1994). A database for handwritten text recognition research. IEEE
+    Transactions on Pattern Analysis and Machine Intelligence, 16(5).
+
+    Examples
+    --------
+    Pass ``image_shape`` to a deep estimator, or use it to get the images back.
+
+    >>> from skfair.datasets import fetch_mnist_usps
+    >>> digits = fetch_mnist_usps(subset="test")
+    >>> usps = digits.data[digits.sensitive_features == "USPS"]
+    >>> usps.reshape(-1, *digits.image_shape).shape
+    (2007, 28, 28)
     """
     mnist, digits = _mnist(subset, data_home, download_if_missing)
     path = _fetch("usps", _USPS_URL, f"zip.{subset}.gz", data_home, download_if_missing)
@@ -90,14 +125,48 @@ def fetch_reverse_mnist(
     Parameters
     ----------
     subset : {"train", "test"}, default="train"
-        120,000 or 20,000 images.
-    data_home, download_if_missing
-        As in :func:`fetch_adult`.
+        "train" has 120,000 images, and "test" 20,000.
+    data_home : str or path-like, default=None
+        The folder that keeps the files. By default it is the ``SKFAIR_DATA``
+        environment variable, or else ``~/skfair_data``.
+    download_if_missing : bool, default=True
+        If False, a missing file raises ``FileNotFoundError`` and is not downloaded.
 
     Returns
     -------
-    Bunch
-        As in :func:`fetch_mnist_usps`.
+    dataset : sklearn.utils.Bunch
+        A dictionary with these attributes.
+
+        data : ndarray of shape (n_samples, n_pixels)
+            One flattened float32 image in each row, with values from 0 to 1.
+        image_shape : tuple of int
+            (28, 28).
+        target : ndarray of shape (n_samples,)
+            The digit.
+        sensitive_features : ndarray of shape (n_samples,)
+            "original" or "inverted".
+        frame : DataFrame
+            The last two, as the columns "target" and "group".
+        DESCR : str
+            A description of the data.
+
+    See Also
+    --------
+    fetch_mnist_usps : Digits from two real sources.
+
+    References
+    ----------
+    LeCun, Y., Cortes, C. and Burges, C. J. C. The MNIST database of handwritten digits.
+
+    Examples
+    --------
+    Brightness alone tells the groups apart, so plain clusters of pixels follow them.
+
+    >>> from skfair.datasets import fetch_reverse_mnist
+    >>> digits = fetch_reverse_mnist(subset="test")
+    >>> is_bright = digits.data.mean(axis=1) > 0.5
+    >>> bool((is_bright == (digits.sensitive_features == "inverted")).all())
+    True
     """
     images, digits = _mnist(subset, data_home, download_if_missing)
     return _bunch(
@@ -123,13 +192,47 @@ def fetch_mtfl(
     ----------
     size : int, default=64
         The side of the images in pixels. ``data`` takes 640 MB at 64, 2.6 GB at 128.
-    data_home, download_if_missing
-        As in :func:`fetch_adult`.
+    data_home : str or path-like, default=None
+        The folder that keeps the files. By default it is the ``SKFAIR_DATA``
+        environment variable, or else ``~/skfair_data``.
+    download_if_missing : bool, default=True
+        If False, a missing file raises ``FileNotFoundError`` and is not downloaded.
 
     Returns
     -------
-    Bunch
-        As in :func:`fetch_mnist_usps`, with ``image_shape == (size, size, 3)``.
+    dataset : sklearn.utils.Bunch
+        A dictionary with these attributes.
+
+        data : ndarray of shape (n_samples, n_pixels)
+            One flattened float32 image in each row, with values from 0 to 1.
+        image_shape : tuple of int
+            (size, size, 3).
+        target : ndarray of shape (n_samples,)
+            "male" or "female".
+        sensitive_features : ndarray of shape (n_samples,)
+            "glasses" or "no glasses".
+        frame : DataFrame
+            The last two, as the columns "target" and "group".
+        DESCR : str
+            A description of the data.
+
+    See Also
+    --------
+    skfair.nn.ResNetFeatures : Features of photographs, from a pretrained network.
+
+    References
+    ----------
+    Zhang, Z., Luo, P., Loy, C. C. and Tang, X. (2014). Facial landmark detection by
+    deep multi-task learning. ECCV.
+
+    Examples
+    --------
+    Few of the faces wear glasses.
+
+    >>> from skfair.datasets import fetch_mtfl
+    >>> faces = fetch_mtfl(size=8)
+    >>> faces.frame["group"].value_counts().to_dict()
+    {'no glasses': 11346, 'glasses': 1649}
     """
     path = _MTFL.fetch(data_home, download_if_missing)
     faces = _list_faces(path)

@@ -90,17 +90,55 @@ def fetch_adult(
     subset : {"all", "train", "test"}, default="all"
         The first 32,561 rows are "train". All subsets have the same columns.
     group : {"sex", "race"}, default="sex"
-    data_home : path, default=None
-        See :func:`get_data_home`.
+        The column that holds the groups.
+    data_home : str or path-like, default=None
+        The folder that keeps the files. By default it is the ``SKFAIR_DATA``
+        environment variable, or else ``~/skfair_data``.
     download_if_missing : bool, default=True
+        If False, a missing file raises ``FileNotFoundError`` and is not downloaded.
 
     Returns
     -------
-    Bunch
-        ``data`` is a numeric data frame without the group or the target. It is not
-        scaled; categories, "missing" among them, are one-hot encoded. ``target`` and
-        ``sensitive_features`` are columns, and ``frame`` is the table as published.
-        There are also ``feature_names`` and ``DESCR``.
+    dataset : sklearn.utils.Bunch
+        A dictionary with these attributes.
+
+        data : DataFrame of shape (n_samples, n_features)
+            The features without the group or the target, not scaled. Categories are
+            one-hot encoded, and "missing" is one of them.
+        target : Series of shape (n_samples,)
+            The income, "<=50K" or ">50K".
+        sensitive_features : Series of shape (n_samples,)
+            Each person's sex or race.
+        frame : DataFrame
+            The table as it was published.
+        feature_names : list of str
+            The columns of ``data``.
+        DESCR : str
+            A description of the data.
+
+    See Also
+    --------
+    fetch_bank : Clients of a bank, in three groups.
+    fetch_diabetes : A larger table, of hospital stays.
+
+    References
+    ----------
+    Becker, B. and Kohavi, R. (1996). Adult. UCI Machine Learning Repository.
+
+    Examples
+    --------
+    The columns have different units, so scale them before clustering.
+
+    >>> from sklearn.preprocessing import scale
+    >>> from skfair.cluster import FairKMeans
+    >>> from skfair.datasets import fetch_adult
+    >>> adult = fetch_adult(subset="test")
+    >>> adult.sensitive_features.value_counts().to_dict()
+    {'Male': 10860, 'Female': 5421}
+    >>> X = scale(adult.data[["age", "education-num", "hours-per-week"]])
+    >>> model = FairKMeans(4, random_state=0)
+    >>> model.fit(X, sensitive_features=adult.sensitive_features).max_violation_
+    0.0
     """
     parts = {
         name: pd.read_csv(
@@ -129,13 +167,47 @@ def fetch_bank(
 
     Parameters
     ----------
-    data_home, download_if_missing
-        As in :func:`fetch_adult`.
+    data_home : str or path-like, default=None
+        The folder that keeps the files. By default it is the ``SKFAIR_DATA``
+        environment variable, or else ``~/skfair_data``.
+    download_if_missing : bool, default=True
+        If False, a missing file raises ``FileNotFoundError`` and is not downloaded.
 
     Returns
     -------
-    Bunch
-        As in :func:`fetch_adult`.
+    dataset : sklearn.utils.Bunch
+        A dictionary with these attributes.
+
+        data : DataFrame of shape (n_samples, n_features)
+            The features without the group or the target, not scaled. Categories are
+            one-hot encoded.
+        target : Series of shape (n_samples,)
+            Whether the client subscribed, "yes" or "no".
+        sensitive_features : Series of shape (n_samples,)
+            Each client's marital status.
+        frame : DataFrame
+            The table as it was published.
+        feature_names : list of str
+            The columns of ``data``.
+        DESCR : str
+            A description of the data.
+
+    See Also
+    --------
+    fetch_adult : People from a census, by sex or race.
+
+    References
+    ----------
+    Moro, S., Rita, P. and Cortez, P. (2014). Bank Marketing. UCI Machine Learning
+    Repository.
+
+    Examples
+    --------
+    The groups are of unequal size, so no clustering has a balance above 4,612 / 24,928.
+
+    >>> from skfair.datasets import fetch_bank
+    >>> fetch_bank().sensitive_features.value_counts().to_dict()
+    {'married': 24928, 'single': 11568, 'divorced': 4612}
     """
     table = open_member(_BANK.fetch(data_home, download_if_missing), *_BANK_TABLE)
     frame = pd.read_csv(table, sep=";", na_values={"marital": ["unknown"]})
@@ -161,13 +233,49 @@ def fetch_diabetes(
     Parameters
     ----------
     group : {"gender", "race"}, default="gender"
-    data_home, download_if_missing
-        As in :func:`fetch_adult`.
+        The column that holds the groups.
+    data_home : str or path-like, default=None
+        The folder that keeps the files. By default it is the ``SKFAIR_DATA``
+        environment variable, or else ``~/skfair_data``.
+    download_if_missing : bool, default=True
+        If False, a missing file raises ``FileNotFoundError`` and is not downloaded.
 
     Returns
     -------
-    Bunch
-        As in :func:`fetch_adult`.
+    dataset : sklearn.utils.Bunch
+        A dictionary with these attributes.
+
+        data : DataFrame of shape (n_samples, n_features)
+            The features without the group or the target, not scaled. Categories are
+            one-hot encoded, and "missing" is one of them.
+        target : Series of shape (n_samples,)
+            When the patient came back: "<30" or ">30" days later, or "NO".
+        sensitive_features : Series of shape (n_samples,)
+            Each patient's gender or race.
+        frame : DataFrame
+            The table as it was published.
+        feature_names : list of str
+            The columns of ``data``.
+        DESCR : str
+            A description of the data.
+
+    See Also
+    --------
+    fetch_adult : People from a census, by sex or race.
+
+    References
+    ----------
+    Clore, J., Cios, K., DeShazo, J. and Strack, B. (2014). Diabetes 130-US Hospitals
+    for Years 1999-2008. UCI Machine Learning Repository.
+
+    Examples
+    --------
+    By race it has rare groups, which are the hard case for bounds.
+
+    >>> from skfair.datasets import fetch_diabetes
+    >>> shares = fetch_diabetes(group="race").sensitive_features.value_counts(True)
+    >>> shares.round(3).iloc[[0, -1]].to_dict()
+    {'Caucasian': 0.765, 'Asian': 0.006}
     """
     frame = pd.read_csv(
         open_member(
@@ -197,14 +305,48 @@ def fetch_har(
     Parameters
     ----------
     subset : {"train", "test", "all"}, default="train"
-        "train" has 7,352 rows of 21 subjects, "test" 2,947 rows of 9 others.
-    data_home, download_if_missing
-        As in :func:`fetch_adult`.
+        "train" has 7,352 rows of 21 subjects, and "test" 2,947 rows of 9 others.
+    data_home : str or path-like, default=None
+        The folder that keeps the files. By default it is the ``SKFAIR_DATA``
+        environment variable, or else ``~/skfair_data``.
+    download_if_missing : bool, default=True
+        If False, a missing file raises ``FileNotFoundError`` and is not downloaded.
 
     Returns
     -------
-    Bunch
-        As in :func:`fetch_adult`.
+    dataset : sklearn.utils.Bunch
+        A dictionary with these attributes.
+
+        data : DataFrame of shape (n_samples, n_features)
+            The features, which lie between -1 and 1.
+        target : Series of shape (n_samples,)
+            The name of the activity.
+        sensitive_features : Series of shape (n_samples,)
+            The number of the subject.
+        frame : DataFrame
+            The features, the subject and the activity.
+        feature_names : list of str
+            The columns of ``data``.
+        DESCR : str
+            A description of the data.
+
+    See Also
+    --------
+    fetch_mnist_usps : Images whose groups are their sources.
+
+    References
+    ----------
+    Anguita, D., Ghio, A., Oneto, L., Parra, X. and Reyes-Ortiz, J. L. (2013). A public
+    domain dataset for human activity recognition using smartphones. ESANN.
+
+    Examples
+    --------
+    Each subject is a group. Good clusters follow the activities, and not the subjects.
+
+    >>> from skfair.datasets import fetch_har
+    >>> har = fetch_har()
+    >>> har.data.shape, har.target.nunique(), har.sensitive_features.nunique()
+    ((7352, 561), 6, 21)
     """
     path = _HAR.fetch(data_home, download_if_missing)
     splits = ["train", "test"] if subset == "all" else [subset]

@@ -1,4 +1,6 @@
 import hashlib
+import io
+import sys
 import threading
 from http.server import BaseHTTPRequestHandler, HTTPServer
 
@@ -7,6 +9,7 @@ import pytest
 
 from skfair import datasets
 from skfair.cluster import FairKMeans
+from skfair.datasets import _download
 from skfair.datasets._download import Remote, has_sha256
 
 CONTENT = b"a,b\n" * 5000
@@ -14,12 +17,16 @@ CONTENT = b"a,b\n" * 5000
 
 class Handler(BaseHTTPRequestHandler):
     def do_GET(self):
+        if self.path == "/silent":
+            self.rfile.read()  # until the client hangs up
+            return
         self.send_response(404 if self.path == "/absent" else 200)
         self.send_header("Content-Length", str(len(CONTENT)))
         self.end_headers()
-        self.wfile.write(
-            {"/cut": CONTENT[:100], "/corrupt": CONTENT[::-1]}.get(self.path, CONTENT)
-        )
+        faults = {"/cut": CONTENT[:100], "/stalled": b"a", "/corrupt": CONTENT[::-1]}
+        self.wfile.write(faults.get(self.path, CONTENT))
+        if self.path == "/stalled":
+            self.rfile.read()
 
     def log_message(self, *args):
         pass
@@ -47,6 +54,28 @@ def test_failed_download_leaves_nothing(remote, tmp_path, path):
     with pytest.raises(OSError, match=r"Download http.* and save it as .*file\.csv"):
         remote(path).fetch(tmp_path, True)
     assert list((tmp_path / "set").iterdir()) == []
+
+
+@pytest.mark.parametrize("path", ["silent", "stalled"])
+def test_a_server_that_goes_quiet_times_out(remote, tmp_path, monkeypatch, path):
+    monkeypatch.setattr(_download, "_TIMEOUT_SECONDS", 0.1)
+    with pytest.raises(OSError, match="timed out"):
+        remote(path).fetch(tmp_path, True)
+    assert list((tmp_path / "set").iterdir()) == []
+
+
+def closed_stream():
+    with io.StringIO() as stream:
+        return stream
+
+
+@pytest.mark.parametrize("stream", [None, object(), closed_stream()])
+def test_download_needs_no_terminal(remote, tmp_path, stream):
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(sys, "stdout", stream)
+        patch.setattr(sys, "stderr", stream)
+        path = remote("good").fetch(tmp_path, True)
+    assert path.read_bytes() == CONTENT
 
 
 def test_missing_file_says_where_to_put_it(tmp_path):
