@@ -1,11 +1,15 @@
 import re
+import sys
+from pathlib import Path
 
 import skfair
+
+sys.path.append(str(Path(__file__).parent))
 
 project = "skfair"
 release = skfair.__version__
 extensions = [
-    "matplotlib.sphinxext.plot_directive",
+    "_examples",
     "myst_parser",
     "numpydoc",
     "sphinx.ext.autodoc",

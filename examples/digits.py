@@ -1,3 +1,8 @@
+"""Digits across sources
+
+Pixels separate the two sources. The embedding mixes them.
+"""
+
 import numpy as np
 
 from skfair.cluster import FairFrechetClustering

@@ -1,3 +1,8 @@
+"""Making an existing clusterer fair
+
+``fair_assignment`` takes any costs: here, a mixture's negative log-densities.
+"""
+
 import numpy as np
 from scipy.stats import multivariate_normal
 from sklearn.mixture import GaussianMixture

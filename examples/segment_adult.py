@@ -1,3 +1,8 @@
+"""Segmenting Adult
+
+Take the fairest segmentation within 5% more cost, and check it on new people.
+"""
+
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 

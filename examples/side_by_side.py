@@ -1,3 +1,8 @@
+"""The estimators side by side
+
+Each clusters the same blobs, in which k-means follows the groups.
+"""
+
 from matplotlib import pyplot
 from sklearn.cluster import KMeans
 

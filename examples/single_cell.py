@@ -1,3 +1,8 @@
+"""Single-cell batches
+
+Without ``delta``, a cell type may be more common in one lab than in another.
+"""
+
 import numpy as np
 from sklearn.decomposition import PCA
 
