@@ -1,8 +1,11 @@
 """Settings for the tests and the doctests."""
 
+import doctest
 import os
 
 import pytest
+
+_LEFT_OUT = ("torch", "onnxruntime")
 
 os.environ["SCIPY_ARRAY_API"] = "1"  # without it, one estimator check is skipped
 os.environ["MPLBACKEND"] = "agg"
@@ -15,3 +18,15 @@ def pytest_runtest_setup(item):
     examples = item.dtest.examples if isinstance(item, pytest.DoctestItem) else []
     if any("fetch_" in e.source for e in examples) and not os.getenv("SKFAIR_DATA"):
         pytest.skip("SKFAIR_DATA does not name a data home")
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_call():
+    """Skip what needs a package that `make test-newest` leaves out."""
+    try:
+        return (yield)
+    except (ModuleNotFoundError, doctest.UnexpectedException) as raised:
+        error = raised.exc_info[1] if hasattr(raised, "exc_info") else raised
+        if isinstance(error, ModuleNotFoundError) and error.name in _LEFT_OUT:
+            pytest.skip(f"{error.name} is not installed")
+        raise
