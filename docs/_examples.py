@@ -4,7 +4,6 @@ import ast
 import io
 import os
 import re
-from contextlib import redirect_stdout
 from pathlib import Path
 
 from docutils import nodes
@@ -13,6 +12,8 @@ from matplotlib.sphinxext.plot_directive import PlotDirective
 EXAMPLES = Path(__file__).parents[1] / "examples"
 # The tests run the demo, which writes files. The manual shows the figure that it saved.
 DEMO = "demo.py"
+
+printed = io.StringIO()
 
 
 def split_script(path):
@@ -41,8 +42,9 @@ class Example(PlotDirective):
             text = "This example needs real data. Set SKFAIR_DATA to build its plots."
             return [*shown, nodes.note("", nodes.paragraph(text, text))]
 
-        with redirect_stdout(io.StringIO()) as printed:
-            errors = super().run()
+        printed.seek(0)
+        printed.truncate()
+        errors = super().run()
         # A script whose figures are up to date does not run again, so its text is kept.
         kept = Path(env.doctreedir, f"{path.stem}.txt")
         if printed.getvalue():
@@ -57,7 +59,7 @@ def add_sections(app, page, source):
     if page != "examples":
         return
     app.env.note_reread()  # so that a new script is found
-    for path in sorted(EXAMPLES.glob("*.py")):
+    for path in sorted(EXAMPLES.glob("*.py"), key=lambda p: (p.name == DEMO, p)):
         title, _, summary = split_script(path)[0].partition("\n")
         title, script = title.removesuffix("."), f"../examples/{path.name}"
         body = f".. plot:: {script}\n   :include-source:"
@@ -71,5 +73,7 @@ def add_sections(app, page, source):
 
 def setup(app):
     app.setup_extension("matplotlib.sphinxext.plot_directive")
+    # The directive drops what a script prints, and restores sys.stdout afterwards.
+    app.config.plot_pre_code = "import sys, _examples; sys.stdout = _examples.printed"
     app.add_directive("plot", Example, override=True)
     app.connect("source-read", add_sections)
