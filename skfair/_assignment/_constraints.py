@@ -47,6 +47,12 @@ class Inequalities(NamedTuple):
     signs: Array  # 1 for its upper side, -1 for its lower side
 
 
+def spell_limits(fewest: Array, most: Array, total: float) -> tuple[Array, Array]:
+    """A floor and a ceiling, each of which is infinite in all clusters or in none."""
+    floor = fewest if fewest.any() else fewest - np.inf
+    return floor, most if np.isinf(most).all() else np.where(most < np.inf, most, total)
+
+
 @dataclass(frozen=True, eq=False)
 class Constraints:
     """All that must hold in every cluster; see the module's docstring.
@@ -64,6 +70,10 @@ class Constraints:
         Whether the bound may be missed where whole rows leave no room for it.
     unit : ndarray of shape (n_bounds,)
         The factor by which a miss is reported.
+    presence : ndarray of shape (n_bounds,)
+        A load must be 0 or at least this. It is not convex, so relaxations ignore it.
+    names : ndarray of shape (n_bounds,)
+        The rule that each bound comes from, as the user would write it.
     """
 
     totals: Array
@@ -75,23 +85,32 @@ class Constraints:
     ceiling: Array
     soft: Array
     unit: Array
+    presence: Array
+    names: Array
 
     @classmethod
     def of_sizes(
-        cls, totals: Array, n_clusters: int, fewest: float = 0, most: float = np.inf
+        cls,
+        totals: Array,
+        n_clusters: int,
+        fewest: Array | float = 0,
+        most: Array | float = np.inf,
     ) -> "Constraints":
         """Limits on the clusters' sizes, and nothing else."""
         zero, each = np.zeros(1), np.ones((1, n_clusters))
+        floor, ceiling = spell_limits(each * fewest, each * most, totals.sum())
         return cls(
             totals.astype(float),
             np.ones((1, len(totals))),
             zero.astype(int),
             zero,
             zero,
-            each * (fewest or -np.inf),
-            each * most,
+            floor,
+            ceiling,
             zero.astype(bool),
             zero + 1,
+            zero,
+            np.array(["sizes"], object),
         )
 
     def with_bounds(
@@ -105,12 +124,14 @@ class Constraints:
         own_level: bool = False,
         soft: bool = False,
         unit: float = 1.0,
+        presence: float = 0.0,
+        name: str = "",
     ) -> "Constraints":
         """Add a bound for each row of `loads`, on the size or on a new free level."""
         if not len(loads):
             return self
         level = self.n_levels if own_level else 0
-        new = loads, level, low, high, floor, ceiling, soft, unit
+        new = loads, level, low, high, floor, ceiling, soft, unit, presence, name
         at = np.searchsorted(self.level, level, side="right")
         joined = [
             np.concatenate(
@@ -137,6 +158,18 @@ class Constraints:
         """Let each bound be missed by its `allowance` of rows."""
         slack = allowance[:, None]
         return replace(self, floor=self.floor - slack, ceiling=self.ceiling + slack)
+
+    def in_units_of(self, weight: float) -> "Constraints":
+        """The same bounds on rows whose weights are divided by `weight`."""
+        limits = {
+            name: getattr(self, name) / weight
+            for name in ("totals", "floor", "ceiling", "presence")
+        }
+        return replace(self, **limits, unit=self.unit * weight)
+
+    def on_mixtures(self, shares: Array, totals: Array) -> "Constraints":
+        """The same bounds on new groups, each of which has `shares` of the old."""
+        return replace(self, totals=totals, loads=self.loads @ shares.T)
 
     def nonempty(self, fewest: float = 1) -> "Constraints":
         """Also ask for this many rows in every cluster."""
@@ -233,7 +266,8 @@ class Constraints:
     def misses(self, counts: Array) -> Array:
         """By how many rows each bound (row) is missed in each cluster (column)."""
         sums, (least, most) = self.sums(counts), self.intervals(self.levels(counts))
-        misses = np.maximum(least - sums, sums - most)
+        lone = np.minimum(sums, self.presence[:, None] - sums)
+        misses = np.maximum(np.maximum(least - sums, sums - most), lone)
         return np.where(misses > NOISE, misses * self.unit[:, None], 0.0)
 
     def violation(self, counts: Array) -> float:

@@ -1,17 +1,19 @@
 """The public parameters for bounds, and the constraints that they stand for."""
 
 from collections.abc import Mapping
-from numbers import Integral, Real
+from functools import partial
+from numbers import Real
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from skfair._assignment._constraints import Constraints
-from skfair._data._labels import factorize, name_some, object_array
+from skfair._assignment._constraints import Constraints, spell_limits
+from skfair._assignment._sets import ProtectedSets
 from skfair._utils._sklearn import Interval, StrOptions
-from skfair._utils._typing import Array
+from skfair._utils._typing import Array, DataLike
 
 FOUR_FIFTHS = 0.8
+DEFAULT_RULE = "the four-fifths rule"
 MAX_CLUSTERS, MAX_CELLS = 2_000, 20_000
 
 BOUND_PARAMETERS: dict[str, list[Any]] = {
@@ -19,8 +21,10 @@ BOUND_PARAMETERS: dict[str, list[Any]] = {
     "min_impact_ratio": [Interval(Real, 0, 1, closed="both"), None],
     "min_balance": [Interval(Real, 0, 1, closed="both"), None],
     "bounds": [Mapping, None],
-    "size_min": [Interval(Integral, 0, None, closed="left"), None],
-    "size_max": [Interval(Integral, 1, None, closed="left"), None],
+    "counts": [Mapping, None],
+    "min_if_present": [Mapping, None],
+    "size_min": [Interval(Real, 0, None, closed="left"), "array-like", None],
+    "size_max": [Interval(Real, 0, None, closed="neither"), "array-like", None],
     "intersectional": ["boolean"],
 }
 
@@ -35,66 +39,6 @@ def check_size(n_clusters: int, n_groups: int) -> None:
         )
 
 
-class ProtectedSets(NamedTuple):
-    """The sets of rows whose counts are bounded.
-
-    They are the groups and, for several columns, each ``(column, value)``. The sets
-    of one `family` do not overlap, and are compared with each other.
-    """
-
-    labels: Array
-    family: Array  # 0 for the groups, then the columns from 1
-    members: Array  # (n_sets, n_groups), 1 where the group is in the set
-
-    @classmethod
-    def of(
-        cls, labels: Array, columns: tuple[Any, ...] = (), intersectional: bool = True
-    ) -> "ProtectedSets":
-        """Return the sets for the groups `labels`, read from `columns`."""
-        if len(columns) <= 1:
-            return cls(labels, np.zeros(len(labels), int), np.eye(len(labels)))
-        names, family, members = [], [], []
-        if intersectional:
-            names, family = labels.tolist(), [0] * len(labels)
-            members = list(np.eye(len(labels)))
-        for position, values in enumerate(zip(*labels, strict=True)):
-            codes, distinct = factorize(object_array(values))
-            for code, value in enumerate(distinct.tolist()):
-                names.append((columns[position], value))
-                family.append(position + 1)
-                members.append(codes == code)
-        return cls(object_array(names), np.array(family), np.array(members, float))
-
-    def prices_of(self, prices: Array) -> Array:
-        """The groups' `prices`, or their parts if only the columns' values are sets."""
-        if not self.family.all():
-            return prices
-        return np.linalg.lstsq(self.members.T, prices)[0]
-
-    def families(self, among: Array) -> list[Array]:
-        """The positions of each family's sets `among` those marked, if it has two."""
-        found = (np.flatnonzero(among & (self.family == f)) for f in set(self.family))
-        return [sets for sets in found if len(sets) > 1]
-
-    def find(self, key: Any, title: str = "bounds") -> int:
-        """Return the position of the set that a key of `title` names."""
-        labels = self.labels.tolist()
-        if key in labels:
-            return labels.index(key)
-        found = [i for i in np.flatnonzero(self.family) if labels[i][1] == key]
-        if len(found) > 1:
-            raise ValueError(
-                f"{title} names {key!r}, which is in several columns. Use one of "
-                f"{name_some(self.labels[found])}."
-            )
-        if not found:
-            raise ValueError(
-                f"{title} names {key!r}, which is not a group. The groups are "
-                f"{name_some(labels, 10)}."
-            )
-        return int(found[0])
-
-
 class Request(NamedTuple):
     """What was asked for, in the terms of :class:`~skfair.cluster.FairKMeans`."""
 
@@ -105,8 +49,10 @@ class Request(NamedTuple):
     min_impact_ratio: float | None = None
     min_balance: float | None = None
     bounds: Mapping[Any, tuple[float, float]] | None = None
-    size_min: int | None = None
-    size_max: int | None = None
+    size_min: DataLike = None
+    size_max: DataLike = None
+    counts: Mapping[Any, tuple[DataLike, DataLike]] | None = None
+    min_if_present: Mapping[Any, float] | None = None
     #: Whether the default rule holds even beside `min_balance`.
     keeps_default: bool = False
 
@@ -127,66 +73,199 @@ class Request(NamedTuple):
     def set_totals(self) -> Array:
         return self.sets.members @ self.totals
 
+    @property
+    def set_shares(self) -> Array:
+        """Each set's share of the rows whose group is known."""
+        return self.set_totals / (self.sets.known @ self.totals or 1)
+
+    @property
+    def is_default(self) -> bool:
+        """Whether the four-fifths rule holds among the sets that no rule names."""
+        return (
+            self.delta == "auto"
+            and self.min_impact_ratio is None
+            and (self.min_balance is None or self.keeps_default)
+        )
+
+    @property
+    def names_fairness(self) -> bool:
+        """Whether any rule on groups was asked for, beyond the default."""
+        ratios = self.min_impact_ratio, self.min_balance
+        named = self.bounds, self.counts, self.min_if_present
+        return isinstance(self.delta, Real) or any(ratios) or any(named)
+
+    def sizes(self) -> tuple[Array, Array]:
+        """The checked `size_min` and `size_max` of each cluster."""
+        return (
+            self._per_cluster("size_min", self.size_min, 0),
+            self._per_cluster("size_max", self.size_max, np.inf),
+        )
+
+    def check_whole_rows(self) -> None:
+        """Refuse fractional limits, which without weights are most likely shares."""
+        sizes = dict(zip(("size_min", "size_max"), self.sizes(), strict=True))
+        limits: dict[str, Any] = sizes | {
+            "counts": list(self.named_counts().values()),
+            "min_if_present": list(self.named_presence().values()),
+        }
+        for name, values in limits.items():
+            if (np.round(values) != values).any():
+                raise ValueError(
+                    f"{name} counts rows, so without sample_weight it takes whole "
+                    f"numbers; got {getattr(self, name)!r}. For shares, use bounds."
+                )
+
     def named_shares(self) -> dict[int, tuple[float, float]]:
         """The checked `bounds`, by the positions of their sets."""
         return {
-            self.sets.find(key): _check_pair(key, pair)
+            self.sets.find(key): _check_shares(key, pair)
             for key, pair in (self.bounds or {}).items()
         }
 
+    def named_counts(self) -> dict[int, tuple[Array, Array]]:
+        """The checked `counts` in each cluster, by the positions of their sets."""
+        return {
+            self.sets.find(key, "counts"): self._check_counts(f"counts[{key!r}]", pair)
+            for key, pair in (self.counts or {}).items()
+        }
+
+    def named_presence(self) -> dict[int, float]:
+        """The checked `min_if_present`, by the positions of its sets."""
+        for key, least in (self.min_if_present or {}).items():
+            if not (isinstance(least, Real) and 0 <= float(least) < np.inf):
+                raise ValueError(
+                    f"min_if_present[{key!r}] must be a number of rows; got {least!r}."
+                )
+        return {
+            self.sets.find(key, "min_if_present"): least
+            for key, least in (self.min_if_present or {}).items()
+        }
+
+    def unnamed(self) -> Array:
+        """Mark the sets that have no rule of their own."""
+        named = [*self.named_shares(), *self.named_counts(), *self.named_presence()]
+        return ~np.isin(np.arange(len(self.sets.labels)), named)
+
     def constraints(self) -> Constraints:
         """Spell the request out."""
-        sets, shares = self.sets, self.set_totals / self.totals.sum()
-        result = Constraints.of_sizes(
-            self.totals, self.n_clusters, self.size_min or 0, self.size_max or np.inf
-        )
-        named, everyone = self.named_shares(), np.ones(len(shares), bool)
-        unnamed = ~np.isin(np.arange(len(shares)), list(named))
-        if named:
-            low, high = np.transpose(list(named.values()))
-            result = _with_shares(result, sets.members[list(named)], low, high, False)
+        sets, shares = self.sets, self.set_shares
+        result = Constraints.of_sizes(self.totals, self.n_clusters, *self.sizes())
+        result, unnamed = self._with_named(result), self.unnamed()
         if isinstance(self.delta, Real):
             own, kept = unnamed & (shares < 1), 1 - float(self.delta)
-            low, high = shares[own] * kept, shares[own] / kept
-            result = _with_shares(result, sets.members[own], low, high, True)
+            limits = shares[own] * kept, shares[own] / kept
+            result = self._with_shares(result, own, *limits, "delta", soft=True)
 
         # A selection rate is a count over the set's total, so the level is a size.
-        ratio, compared = self.min_impact_ratio, everyone
-        is_default = self.delta == "auto" and ratio is None
-        is_default &= self.min_balance is None or self.keeps_default
-        if is_default:
-            ratio, compared = FOUR_FIFTHS, unnamed
-        for own in sets.families(compared & (shares > 0)) if ratio else []:
+        ratio, compared, name = self.min_impact_ratio, shares > 0, "min_impact_ratio"
+        if self.is_default:
+            ratio, compared, name = FOUR_FIFTHS, compared & unnamed, DEFAULT_RULE
+        for own in sets.families(compared) if ratio else []:
             result = result.with_bounds(
                 sets.members[own],
                 ratio * shares[own],
                 shares[own],
                 own_level=True,
-                soft=is_default,
+                soft=self.is_default,
+                name=name,
             )
         if balance := self.min_balance:
-            for own in sets.families(everyone):
+            for own in sets.families(np.ones(len(shares), bool)):
                 # A miss is the rows that the smallest count lacks, beside the largest.
                 result = result.with_bounds(
-                    sets.members[own], balance, 1.0, own_level=True, unit=1 + balance
+                    sets.members[own],
+                    balance,
+                    1.0,
+                    own_level=True,
+                    unit=1 + balance,
+                    name="min_balance",
                 )
         return result
 
+    def violation(self, counts: Array) -> float:
+        """The largest miss in rows, beyond the rounding of sums of weights."""
+        miss = self.constraints().violation(counts)
+        return miss if miss > 1e-12 * self.totals.sum() else 0.0
 
-def _with_shares(
-    constraints: Constraints, loads: Array, low: Array, high: Array, soft: bool
-) -> Constraints:
-    return constraints.with_bounds(
-        loads,
-        low,
-        high.clip(max=1),
-        floor=np.where(low > 0, 0, -np.inf)[:, None],
-        ceiling=np.where(high < 1, 0, np.inf)[:, None],
-        soft=soft,
-    )
+    def _with_named(self, result: Constraints) -> Constraints:
+        """Add the rules for single sets."""
+        labels, members = self.sets.labels.tolist(), self.sets.members
+        shares, counts = self.named_shares(), self.named_counts()
+        presence = self.named_presence()
+        for s, pair in shares.items():
+            low, high = np.reshape(pair, (2, 1))
+            result = self._with_shares(result, [s], low, high, f"bounds[{labels[s]!r}]")
+        for s, limits in counts.items():
+            floor, ceiling = spell_limits(*limits, self.totals.sum())
+            result = result.with_bounds(
+                members[[s]],
+                floor=floor,
+                ceiling=ceiling,
+                name=f"counts[{labels[s]!r}]",
+            )
+        for s, least in presence.items():
+            result = result.with_bounds(
+                members[[s]],
+                floor=-np.inf,
+                ceiling=np.inf,
+                presence=least,
+                name=f"min_if_present[{labels[s]!r}]",
+            )
+        return result
+
+    def _with_shares(
+        self,
+        result: Constraints,
+        sets: Any,
+        low: Array,
+        high: Array,
+        name: str,
+        soft: bool = False,
+    ) -> Constraints:
+        loads, known, high = self.sets.members[sets], self.sets.known, high.clip(max=1)
+        floor = np.where(low > 0, 0, -np.inf)[:, None]
+        ceiling = np.where(high < 1, 0, np.inf)[:, None]
+        add = partial(Constraints.with_bounds, soft=soft, name=name)
+        if known.all():
+            return add(result, loads, low, high, floor=floor, ceiling=ceiling)
+        # The shares are not of the size, but of the rows whose group is known.
+        result = add(result, loads - np.outer(low, known), floor=floor, ceiling=np.inf)
+        return add(
+            result, loads - np.outer(high, known), floor=-np.inf, ceiling=ceiling
+        )
+
+    def _per_cluster(self, title: str, value: DataLike, absent: float) -> Array:
+        try:
+            limits = np.asarray(absent if value is None else value, float)
+        except (TypeError, ValueError):
+            limits = np.array(np.nan)
+        if limits.shape not in ((), (self.n_clusters,)):
+            raise ValueError(
+                f"{title} must be one number, or one for each of the "
+                f"{self.n_clusters} clusters; got shape {limits.shape}."
+            )
+        if not ((limits >= 0) & (np.isfinite(limits) | np.isinf(absent))).all():
+            raise ValueError(
+                f"{title} must hold numbers of rows, none negative or missing; "
+                f"got {value!r}."
+            )
+        return np.broadcast_to(limits, self.n_clusters)
+
+    def _check_counts(self, title: str, pair: Any) -> tuple[Array, Array]:
+        try:
+            low, high = pair
+        except (TypeError, ValueError):
+            raise ValueError(
+                f"{title} must be a pair (low, high); got {pair!r}."
+            ) from None
+        low = self._per_cluster(f"The low of {title}", low, 0)
+        high = self._per_cluster(f"The high of {title}", high, np.inf)
+        if (low > high).any():
+            raise ValueError(f"{title} must have low <= high; got {pair!r}.")
+        return low, high
 
 
-def _check_pair(key: Any, pair: Any) -> tuple[float, float]:
+def _check_shares(key: Any, pair: Any) -> tuple[float, float]:
     try:
         low, high = map(float, pair)
     except (TypeError, ValueError):
