@@ -8,10 +8,60 @@ from functools import cached_property
 
 import numpy as np
 from scipy import sparse
+from sklearn.utils import check_array
 
 from skfair._assignment._costs import SAMPLED_ROWS, Costs
-from skfair._data._rows import Chunk, Rows
-from skfair._utils._typing import Array, Matrix
+from skfair._data._labels import name_some
+from skfair._data._rows import Chunk, Rows, refuse_lazy
+from skfair._utils._typing import Array, DataLike, Matrix
+from skfair.exceptions import InfeasibleConstraintsError
+
+
+def read_costs(costs: DataLike) -> Matrix:
+    """Check the user's costs; return them dense if all are allowed, and else as CSR."""
+    refuse_lazy(costs, "costs")
+    if sparse.issparse(costs) and costs.format in ("bsr", "dia"):
+        raise TypeError(
+            f"costs is in {costs.format} format, which stores zeros of its own accord. "
+            "Pass a COO or CSR matrix whose entries are the allowed placements."
+        )
+    matrix = check_array(
+        costs,
+        accept_sparse="csr",
+        dtype=[np.float64, np.float32],
+        ensure_all_finite=False,
+        input_name="costs",
+    )
+    is_sparse = sparse.issparse(matrix)
+    if is_sparse:
+        matrix = sparse.csr_array(matrix, dtype=np.float64, copy=True)
+        matrix.sum_duplicates()
+        if matrix.nnz < costs.nnz:
+            raise ValueError("costs has several entries for one row and cluster.")
+    values = matrix.data if is_sparse else matrix
+    if not values.min(initial=0) > -np.inf:
+        raise ValueError(
+            "costs contains NaN or minus infinity. To forbid a placement, use np.inf."
+        )
+    if values.max(initial=0) < np.inf and not is_sparse:
+        return matrix
+    if is_sparse:
+        kept = np.flatnonzero(values < np.inf)
+        entries = (
+            values[kept],
+            matrix.indices[kept],
+            np.searchsorted(kept, matrix.indptr),
+        )
+        matrix = sparse.csr_array(entries, matrix.shape)
+    else:
+        matrix = allowed_entries(matrix)
+    if len(stuck := np.flatnonzero(np.diff(matrix.indptr) == 0)):
+        hint = " (a sparse matrix must store its zero costs)" * is_sparse
+        raise InfeasibleConstraintsError(
+            f"Rows {name_some(stuck)} can reach no cluster: all of their placements "
+            f"are forbidden{hint}. Allow each of them one."
+        )
+    return matrix
 
 
 def allowed_entries(costs: Array) -> Matrix:
@@ -21,6 +71,17 @@ def allowed_entries(costs: Array) -> Matrix:
     return sparse.csr_array(
         (costs[allowed], np.nonzero(allowed)[1], starts), costs.shape, np.float64
     )
+
+
+def pattern(costs: Matrix) -> Matrix:
+    """Ones in place of the entries of CSR `costs`."""
+    ones = np.ones(costs.nnz, np.float32)
+    return sparse.csr_array((ones, costs.indices, costs.indptr), costs.shape)
+
+
+def allowed_placements(costs: Costs) -> Matrix | None:
+    """The `pattern` of the costs, or None if no placement is forbidden."""
+    return pattern(costs.rows.X) if isinstance(costs, SparseCosts) else None
 
 
 def costs_of_matrix(

@@ -77,14 +77,53 @@ class Rule(NamedTuple):
         none = np.empty(0, np.int64)
         return cls(prices, none, np.empty(0), np.zeros(1, np.int64), none, np.empty(0))
 
-    def label(self, costs: Costs, random_state: Seed) -> Any:
-        """Return the cluster of each row; `random_state` draws for those that tie."""
+    def regrouped(self, prices: Array, groups: Array) -> "Rule":
+        """The rule with these `prices`, in which group g's ties are `groups[g]`'s."""
+        table = np.zeros((len(self.tie_groups), prices.shape[1]))
+        ties = np.repeat(np.arange(len(table)), np.diff(self.tie_starts))
+        table[ties, self.tie_clusters] = self.tie_shares
+        used = np.zeros(table.shape, bool)
+        used[ties, self.tie_clusters] = True
+        order = np.argsort(groups[self.tie_groups], kind="stable")
+        splits = Splits.of_table(table[order], used[order])
+        tie_groups = groups[self.tie_groups[order]].astype(np.int64)
+        return Rule(prices, tie_groups, self.tie_widths[order], *splits)
+
+    def paid(self, groups: Array, probabilities: Array | None) -> Array:
+        """What each row pays in each cluster; on average, if its group is in doubt."""
+        if probabilities is None:
+            return self.prices[groups]
+        # Unlike BLAS, this sums a row in one order wherever it stands.
+        return np.einsum("ig,gj->ij", probabilities, self.prices)
+
+    def label(
+        self, costs: Costs, random_state: Seed, probabilities: Array | None = None
+    ) -> Any:
+        """Return the cluster of each row; `random_state` draws for those that tie.
+
+        With `probabilities` of the groups, a row has the ties of its likeliest.
+        """
+        if probabilities is not None:
+            groups = costs.rows.groups
+            extra = self.paid(groups, probabilities) - self.prices[groups]
+            costs = Costs.of_matrix(costs.table() + extra, groups, len(self.prices))
         n_ties = len(self.tie_groups)
         draws = (
             make_rng(random_state).random((2, n_ties)) if n_ties else np.empty((2, 0))
         )
         deal = Splits(*self[3:]).dealer(draws)
         return costs.rows.label(costs.on_chunks(self.match), deal, n_ties)
+
+    def label_blindly(self, costs: Costs, estimate: Callable[[Chunk], Array]) -> Any:
+        """Label rows by an `estimate` of their groups' probabilities, with no ties."""
+        none = self.tie_groups[:0]
+
+        def match(chunk: Chunk, block: Array) -> tuple[Array, Array, Array]:
+            priced = block.T + self.paid(chunk.groups, estimate(chunk))
+            return priced.argmin(axis=1).astype(np.int32), none, none
+
+        deal = Splits(*self[3:]).dealer(np.empty((2, 0)))
+        return costs.rows.label(costs.on_chunks(match), deal, 0)
 
     def match(self, chunk: Chunk, costs: Array) -> tuple[Array, Array, Array]:
         """Return the priced labels, the rows that tie, and their ties."""

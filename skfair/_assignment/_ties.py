@@ -47,8 +47,8 @@ def off_the_borders(rows: WorkingSet, placed: Array, prices: Array) -> Array:
     return prices + depths * (room / (depths.max(axis=1) + 1))[:, None]
 
 
-def fit_rule(rows: WorkingSet, placed: Array, prices: Array) -> Rule:
-    """Return `prices`, with a tie for each border on which several rows lie."""
+def fit_rule(rows: WorkingSet, placed: Array, prices: Array, lone: float = 1) -> Rule:
+    """Return `prices`, with a tie for each border with more than a `lone` row."""
     reduced, noise = rows.reduced_costs(prices), _noise(rows, prices)
     tied = reduced <= noise
     blocks = np.flatnonzero(tied.sum(axis=1) > 1).tolist()
@@ -59,7 +59,7 @@ def fit_rule(rows: WorkingSet, placed: Array, prices: Array) -> Rule:
         borders.setdefault((rows.groups[block], -len(clusters), *clusters), []).append(
             block
         )
-    ties = [own for _, own in sorted(borders.items()) if rows.sizes[own].sum() > 1]
+    ties = [own for _, own in sorted(borders.items()) if rows.sizes[own].sum() > lone]
     if not ties:
         return Rule.of_prices(prices)
 
@@ -71,7 +71,7 @@ def fit_rule(rows: WorkingSet, placed: Array, prices: Array) -> Rule:
     # The shares count all the rows that the rule will take for a tie.
     found, counts = rule.find_ties(reduced, rows.groups), np.zeros(used.shape)
     np.add.at(counts, found[found >= 0], placed[found >= 0])
-    kept = (counts * used).sum(axis=1) > 1
+    kept = (counts * used).sum(axis=1) > lone
     return Rule(
         prices, groups[kept], widths[kept], *Splits.of_table(counts[kept], used[kept])
     )
