@@ -49,8 +49,9 @@ def _from_version_1(kind: type, state: dict[str, Any]) -> dict[str, Any]:
         "_rule": _rule_without_hashes("energies_" in state, **state["_rule"])._asdict(),
         "_metric": state.get("metric", "euclidean" if has_medians else "sqeuclidean"),
         "_uses_groups": "prices_" in state or "max_violation_" in state,
-        "_additive": not state.get("intersectional", True)
-        and len(state["_group_columns"]) > 1,
+        "_missing": "error",
+        "_had_probabilities": False,
+        "_group_totals": np.ones(len(state["_rule"]["prices"])),
     }
 
 

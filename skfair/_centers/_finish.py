@@ -1,7 +1,6 @@
 """The last steps of a fit, in which whole rows are assigned exactly."""
 
 from collections.abc import Callable
-from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -9,9 +8,7 @@ import numpy as np
 from skfair._assignment._bounds import Bounds
 from skfair._assignment._costs import Costs
 from skfair._assignment._dual import NewtonState
-from skfair._assignment._feasibility import Feasible, tightened
-from skfair._assignment._rounding import distant_rounding
-from skfair._assignment._solve import Solution, solve
+from skfair._assignment._problem import AnySolution, Problem
 from skfair._centers._lloyd import priced_step
 from skfair._centers._objectives import Objective, find_medoids
 from skfair._centers._starts import SURE_STEPS, Descent, Search, descend
@@ -22,14 +19,14 @@ from skfair._utils._typing import Array
 _DEAR_ROUND = 30
 
 #: The exact assignment for some costs, from a warm state if there is one.
-Solver = Callable[[Costs, NewtonState | None], Solution]
+Solver = Callable[[Costs, NewtonState | None], AnySolution]
 
 
 class Clustering(NamedTuple):
     """Centres, the exact assignment to them, and its cost without and with penalty."""
 
     centers: Array
-    solution: Solution
+    solution: AnySolution
     labels: Array
     cost: float
     energies: tuple[float, ...]  # of this round and the earlier ones
@@ -40,24 +37,20 @@ def make_room(
     rows: Rows,
     objective: Objective,
     descent: Descent,
-    feasible: Feasible,
+    problem: Problem,
     search: Search,
-) -> tuple[Descent, Solver]:
-    """Return a descent whose sizes whole rows can have, and the solver that rounds it.
+) -> tuple[Descent, Problem]:
+    """Return a descent whose sizes whole rows can have, and the problem to round it in.
 
     Small groups can allow so few sizes that rounding would move many rows. The centres
     then descend again, at the nearest sizes that were found.
     """
-    relaxation = tightened(feasible)
-    counts = distant_rounding(feasible, descent.state.counts)
-    if counts is not None:
-        relaxation = relaxation.with_sizes(counts.sum(axis=0))
-        feasible = feasible._replace(counts=counts)
-        step = priced_step(objective, Bounds(relaxation))
-        descent = descend(
-            rows, step, search.max_iter, search.tol, descent._replace(credit=SURE_STEPS)
-        )
-    return descent, partial(solve, relaxation, feasible)
+    resized = problem.resized(descent.state.counts)
+    if resized is None:
+        return descent, problem
+    step = priced_step(objective, Bounds(resized.relaxation))
+    descent = descent._replace(credit=SURE_STEPS)
+    return descend(rows, step, search.max_iter, search.tol, descent), resized
 
 
 def finish(

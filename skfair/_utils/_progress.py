@@ -7,11 +7,11 @@ from contextlib import contextmanager
 @contextmanager
 def progress_bar(
     title: str, total: int, verbose: int
-) -> Iterator[Callable[[], object]]:
-    """Yield a function that advances a bar by one step."""
+) -> Iterator[Callable[..., object]]:
+    """Yield a function that advances a bar by one step, or by so many."""
     if not verbose:
         # Even a disabled tqdm starts a thread, and warns in some notebooks.
-        yield lambda: None
+        yield lambda *_: None
         return
     from tqdm.auto import tqdm
 

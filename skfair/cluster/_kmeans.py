@@ -1,30 +1,31 @@
 """k-means under hard bounds on each cluster's groups."""
 
 from collections.abc import Mapping
-from typing import Any, ClassVar
+from typing import Any
 
 from sklearn.utils import Tags
 
 from skfair._assignment._bounds import Bounds
-from skfair._assignment._feasibility import tightened
-from skfair._assignment._infeasible import require_feasible
-from skfair._assignment._parameters import BOUND_PARAMETERS
+from skfair._assignment._items import Items
+from skfair._assignment._links import NO_LINKS, Links
+from skfair._assignment._problem import Problem
 from skfair._centers._finish import finish, make_room
 from skfair._centers._lloyd import priced_step
 from skfair._centers._objectives import Means
-from skfair._centers._starts import SEARCH_PARAMETERS, Search, best_of_starts
+from skfair._centers._pairing import paired_with_limits
+from skfair._centers._starts import Search, best_of_starts
 from skfair._data._groups import Groups
 from skfair._utils._public import public
 from skfair._utils._typing import DataLike, Matrix, Seed
-from skfair.cluster._base import FairClusterer
+from skfair.cluster._bounded import BoundedClusterer
 
 
 @public("skfair.cluster")
-class FairKMeans(FairClusterer):
+class FairKMeans(BoundedClusterer):
     """k-means in which every cluster meets bounds on its groups.
 
     Minimises the sum of squared distances to the centres, subject to the bounds of
-    Bera et al. (2019), with the centres refitted under them. Each row takes the
+    Bera et al. [1]_, with the centres refitted under them. Each row takes the
     centre with the least ``squared distance + prices_[group]``; fitting is the search
     for the centres and that table of prices, and :meth:`predict` applies both.
 
@@ -39,6 +40,7 @@ class FairKMeans(FairClusterer):
     Parameters
     ----------
     n_clusters : int, default=8
+        The number of clusters.
     delta : float in [0, 1), "auto" or None, default="auto"
         A group with overall share r has a share in ``[r (1 - delta), r / (1 - delta)]``
         in every cluster. "auto" is the four-fifths rule, which implies ``delta=0.2``,
@@ -51,12 +53,33 @@ class FairKMeans(FairClusterer):
     bounds : dict, default=None
         ``{group: (low, high)}`` shares, which replace `delta` or the default rule for
         the groups named. It still holds among the others.
-    size_min, size_max : int, default=None
-        The fewest and the most rows in a cluster.
+    counts : dict, default=None
+        ``{group: (low, high)}`` rows of the group in each cluster, in place of `delta`
+        or the default rule for it. Each limit is one number, one for each cluster, or
+        None.
+    min_if_present : dict, default=None
+        ``{group: m}``: a cluster has none of the group, or at least m. This too
+        replaces `delta` or the default rule for the group.
+    size_min : float or array-like of shape (n_clusters,), default=None
+        The fewest rows in a cluster; with `sample_weight`, the least weight.
+    size_max : float or array-like of shape (n_clusters,), default=None
+        The most rows in a cluster; with `sample_weight`, the most weight.
     intersectional : bool, default=True
         Whether the intersections of several columns of `sensitive_features` are
         bounded. Each column's own groups always are. A key of `bounds` names one of
         those by its value, or as ``(column, value)``.
+    missing_groups : {"error", "ignore"}, default="error"
+        With "ignore", rows of unknown group are clustered. They count for the sizes,
+        but not for the shares.
+    group_blind : bool, default=False
+        Whether the groups are used in `fit` alone. A row then pays the prices of an
+        estimate of its group from X, so `labels_` and :meth:`predict` are one function
+        of X. That costs more, and small clusters can miss their bounds by chance.
+    proxy : classifier with ``predict_proba``, default=None
+        Estimates the group from X for `group_blind`. None is small boosted trees, or a
+        logistic regression for sparse X.
+    fixed_centers : array-like of shape (n_fixed, n_features), default=None
+        Centres that do not move. They are the first of the `n_clusters`.
     init : "k-means++" or array-like of shape (n_clusters, n_features)
         An array gives the centres of one start, in place of the `n_init` starts.
     n_init : int or "auto", default="auto"
@@ -67,18 +90,23 @@ class FairKMeans(FairClusterer):
     tol : float, default=1e-4
         The relative change of cost at which the search stops.
     random_state : int, RandomState instance or None, default=None
+        Seeds the starts.
     verbose : int, default=0
         1 shows a progress bar.
 
     Attributes
     ----------
     labels_ : ndarray of shape (n_samples,)
+        The cluster of each row.
     cluster_centers_ : ndarray of shape (n_clusters, n_features)
+        The centres.
     groups_ : ndarray of shape (n_groups,) or None
         The groups seen in `fit`; tuples for several columns.
     prices_ : ndarray of shape (n_groups, n_clusters)
         What each group pays to join each cluster. With ``intersectional=False`` it
         has a row for each value of each column, and a row of data pays their sum.
+    proxy_ : classifier
+        The fitted `proxy`, if `group_blind`. Its classes are positions in `groups_`.
     inertia_ : float
         The sum of squared distances from the rows to their centres.
     max_violation_ : float
@@ -86,7 +114,20 @@ class FairKMeans(FairClusterer):
     n_iter_ : int
         The number of steps on all rows.
     n_features_in_ : int
+        The number of columns seen in `fit`.
     feature_names_in_ : ndarray of shape (n_features,)
+        Their names, if all are strings.
+
+    See Also
+    --------
+    FairKMedian : The same rules, for distances that are not squared.
+    fair_assignment : The same rules, for clusters that are given.
+    sklearn.cluster.KMeans : Plain k-means.
+
+    References
+    ----------
+    .. [1] Bera, Chakrabarty, Flores and Negahbani (2019). Fair algorithms for
+       clustering. NeurIPS.
 
     Examples
     --------
@@ -102,11 +143,6 @@ class FairKMeans(FairClusterer):
     0.0
     """
 
-    _parameter_constraints: ClassVar = {
-        **FairClusterer._parameter_constraints,
-        **BOUND_PARAMETERS,
-        **SEARCH_PARAMETERS,
-    }
     _takes_dask = True
 
     def __init__(
@@ -117,9 +153,15 @@ class FairKMeans(FairClusterer):
         min_impact_ratio: float | None = None,
         min_balance: float | None = None,
         bounds: Mapping[Any, tuple[float, float]] | None = None,
-        size_min: int | None = None,
-        size_max: int | None = None,
+        counts: Mapping[Any, tuple[DataLike, DataLike]] | None = None,
+        min_if_present: Mapping[Any, float] | None = None,
+        size_min: DataLike = None,
+        size_max: DataLike = None,
         intersectional: bool = True,
+        missing_groups: str = "error",
+        group_blind: bool = False,
+        proxy: Any = None,
+        fixed_centers: DataLike = None,
         init: DataLike = "k-means++",
         n_init: int | str = "auto",
         max_iter: int = 300,
@@ -132,9 +174,15 @@ class FairKMeans(FairClusterer):
         self.min_impact_ratio = min_impact_ratio
         self.min_balance = min_balance
         self.bounds = bounds
+        self.counts = counts
+        self.min_if_present = min_if_present
         self.size_min = size_min
         self.size_max = size_max
         self.intersectional = intersectional
+        self.missing_groups = missing_groups
+        self.group_blind = group_blind
+        self.proxy = proxy
+        self.fixed_centers = fixed_centers
         self.init = init
         self.n_init = n_init
         self.max_iter = max_iter
@@ -142,21 +190,24 @@ class FairKMeans(FairClusterer):
         self.random_state = random_state
         self.verbose = verbose
 
-    def _fit(self, X: Matrix, groups: Groups) -> None:
-        rows = self._rows(X, groups, self.n_clusters)
-        objective, search = Means(), Search.of(self)
+    def _fit(self, X: Matrix, groups: Groups, links: Links = NO_LINKS) -> None:
+        rows, search = self._rows(X, groups, self.n_clusters), Search.of(self)
+        objective = Means(len(search.fixed(X.shape[1])))
+        if self.group_blind:
+            return self._fit_blind(rows, objective, groups, links)
 
         # Before any cost is looked at, decide what whole rows can meet.
         request = self._request(groups, self.n_clusters)
-        feasible = require_feasible(request)
+        problem = Problem.of(request, Items.of(groups, links))
 
         # Lloyd's method, in which rows may split and prices keep them within bounds.
-        step = priced_step(objective, Bounds(tightened(feasible)))
-        descent = best_of_starts(rows, objective, step, search)
+        step = priced_step(objective, Bounds(problem.relaxation))
+        step = paired_with_limits(step, objective, problem.relaxation, search)
+        descent = best_of_starts(problem.items.rows(rows), objective, step, search)
 
         # The last steps solve the relaxation exactly, and round it to whole rows.
-        descent, solver = make_room(rows, objective, descent, feasible, search)
-        result = finish(rows, objective, descent, solver, search)
+        descent, problem = make_room(rows, objective, descent, problem, search)
+        result = finish(rows, objective, descent, problem.solve, search)
 
         self._store_bounded(result, request, objective.metric)
         self._store_iterations(descent.n_iter, result.converged)

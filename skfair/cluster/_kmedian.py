@@ -4,22 +4,23 @@ from collections.abc import Mapping
 from typing import Any, ClassVar
 
 from skfair._assignment._bounds import Bounds
-from skfair._assignment._feasibility import tightened
-from skfair._assignment._infeasible import require_feasible
-from skfair._assignment._parameters import BOUND_PARAMETERS
+from skfair._assignment._items import Items
+from skfair._assignment._links import NO_LINKS, Links
+from skfair._assignment._problem import Problem
 from skfair._centers._finish import finish, make_room, move_to_medoids
 from skfair._centers._lloyd import priced_step
 from skfair._centers._objectives import OBJECTIVES
-from skfair._centers._starts import SEARCH_PARAMETERS, Search, best_of_starts
+from skfair._centers._pairing import paired_with_limits
+from skfair._centers._starts import Search, best_of_starts
 from skfair._data._groups import Groups
 from skfair._utils._public import public
 from skfair._utils._sklearn import StrOptions
 from skfair._utils._typing import DataLike, Matrix, Seed
-from skfair.cluster._base import FairClusterer
+from skfair.cluster._bounded import BoundedClusterer
 
 
 @public("skfair.cluster")
-class FairKMedian(FairClusterer):
+class FairKMedian(BoundedClusterer):
     """k-median in which every cluster meets bounds on its groups.
 
     Minimises the sum of distances, not of their squares, so outliers weigh less than
@@ -57,9 +58,7 @@ class FairKMedian(FairClusterer):
     """
 
     _parameter_constraints: ClassVar = {
-        **FairClusterer._parameter_constraints,
-        **BOUND_PARAMETERS,
-        **SEARCH_PARAMETERS,
+        **BoundedClusterer._parameter_constraints,
         "metric": [StrOptions({"euclidean", "manhattan"})],
         "medoids": ["boolean"],
     }
@@ -74,9 +73,15 @@ class FairKMedian(FairClusterer):
         min_impact_ratio: float | None = None,
         min_balance: float | None = None,
         bounds: Mapping[Any, tuple[float, float]] | None = None,
-        size_min: int | None = None,
-        size_max: int | None = None,
+        counts: Mapping[Any, tuple[DataLike, DataLike]] | None = None,
+        min_if_present: Mapping[Any, float] | None = None,
+        size_min: DataLike = None,
+        size_max: DataLike = None,
         intersectional: bool = True,
+        missing_groups: str = "error",
+        group_blind: bool = False,
+        proxy: Any = None,
+        fixed_centers: DataLike = None,
         init: DataLike = "k-means++",
         n_init: int | str = "auto",
         max_iter: int = 300,
@@ -91,9 +96,15 @@ class FairKMedian(FairClusterer):
         self.min_impact_ratio = min_impact_ratio
         self.min_balance = min_balance
         self.bounds = bounds
+        self.counts = counts
+        self.min_if_present = min_if_present
         self.size_min = size_min
         self.size_max = size_max
         self.intersectional = intersectional
+        self.missing_groups = missing_groups
+        self.group_blind = group_blind
+        self.proxy = proxy
+        self.fixed_centers = fixed_centers
         self.init = init
         self.n_init = n_init
         self.max_iter = max_iter
@@ -101,19 +112,22 @@ class FairKMedian(FairClusterer):
         self.random_state = random_state
         self.verbose = verbose
 
-    def _fit(self, X: Matrix, groups: Groups) -> None:
-        rows = self._rows(X, groups, self.n_clusters)
-        objective, search = OBJECTIVES[self.metric], Search.of(self)
+    def _fit(self, X: Matrix, groups: Groups, links: Links = NO_LINKS) -> None:
+        rows, search = self._rows(X, groups, self.n_clusters), Search.of(self)
+        objective = OBJECTIVES[self.metric].fixing(len(search.fixed(X.shape[1])))
+        if self.group_blind:
+            return self._fit_blind(rows, objective, groups, links)
         request = self._request(groups, self.n_clusters)
-        feasible = require_feasible(request)
+        problem = Problem.of(request, Items.of(groups, links))
 
-        step = priced_step(objective, Bounds(tightened(feasible)))
-        descent = best_of_starts(rows, objective, step, search)
-        descent, solver = make_room(rows, objective, descent, feasible, search)
-        result = finish(rows, objective, descent, solver, search)
+        step = priced_step(objective, Bounds(problem.relaxation))
+        step = paired_with_limits(step, objective, problem.relaxation, search)
+        descent = best_of_starts(problem.items.rows(rows), objective, step, search)
+        descent, problem = make_room(rows, objective, descent, problem, search)
+        result = finish(rows, objective, descent, problem.solve, search)
         if self.medoids:
             result, self.medoid_indices_ = move_to_medoids(
-                rows, objective, result, solver, search
+                rows, objective, result, problem.solve, search
             )
 
         self._store_bounded(result, request, self.metric)

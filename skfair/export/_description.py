@@ -256,9 +256,7 @@ def _priced_groups(
             f"the groups' columns have {prod(shape):,} combinations of values, and "
             f"the limit is {_MAX_COMBINATIONS:,}.",
         )
-    new = []
-    if clusterer._additive:
-        new = sorted(set(product(*by_column)) - set(rows), key=str)
+    new = sorted(set(product(*by_column)) - set(rows), key=str)
     groups = Groups(np.empty(0, np.int32), object_array(known + new), columns)
     strides = [prod(shape[i + 1 :]) for i in range(len(shape))]
     codes = [list(map(dict.get, by_column, row)) for row in rows + new]

@@ -17,7 +17,6 @@ from skfair.cluster import (
     VariationalFairClustering,
 )
 from skfair.datasets import make_fair_blobs
-from skfair.exceptions import MissingSensitiveFeaturesWarning
 from skfair.metrics import balance_score, impact_ratio_score
 from skfair.model_selection import GroupsFromColumns
 from tests.discrete import roles
@@ -105,8 +104,7 @@ def test_assign_reads_and_validates_the_current_bounds(blobs):
 
 
 def test_assign_keeps_sizes_without_groups(blobs):
-    with pytest.warns(MissingSensitiveFeaturesWarning):
-        model = FairKMeans(3, size_max=80, random_state=0).fit(blobs[0])
+    model = FairKMeans(3, size_max=80, random_state=0).fit(blobs[0])
     assert np.bincount(model.set_params(size_max=20).assign(blobs[0][:60])).max() == 20
 
 

@@ -236,9 +236,8 @@ def test_unseen_combinations_match_predict(engine, intersectional):
     model = k_means(3, intersectional=intersectional)
     model = fit(train[~is_unseen(train)], model, groups=groups)
     new = people(seed=1)[train.columns]
-    expected = np.full(len(new), -1)
-    priced = ~is_unseen(new) | (not intersectional)
-    expected[priced] = model.predict(new[priced])
+    assert is_unseen(new).any()
+    expected = model.predict(new)
     assert_array_equal(engine.predict(model, new.assign(draw=0.5)), expected)
 
 

@@ -1,0 +1,189 @@
+"""Weights, places, links and doubtful groups in the estimators."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from numpy.testing import assert_array_equal
+from scipy import sparse
+from sklearn.datasets import make_blobs
+from sklearn.metrics import adjusted_rand_score
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
+
+from skfair.cluster import FairKMeans, FairKMedian
+from skfair.datasets import make_fair_blobs
+from skfair.exceptions import (
+    InfeasibleConstraintsError,
+    MissingSensitiveFeaturesWarning,
+)
+from skfair.metrics import impact_ratio_score
+from tests.discrete import roles
+from tests.rules import broken_rules
+
+both = pytest.mark.parametrize("kind", [FairKMeans, FairKMedian])
+
+
+def people(n_rows=600):
+    X, _, groups = make_fair_blobs(n_rows, groups=[3, 2, 1], random_state=0)
+    return X, groups
+
+
+@pytest.mark.parametrize(
+    "model",
+    [FairKMeans(4), FairKMedian(4), FairKMedian(4, medoids=True)],
+    ids=["means", "medians", "medoids"],
+)
+def test_all_rules_hold_together(model):
+    X, groups = people()
+    rng = np.random.default_rng(0)
+    must, cannot = rng.permutation(600)[:160].reshape(2, 40, 2)
+    given = {
+        "sensitive_features": groups,
+        "sample_weight": rng.integers(0, 4, 600),
+        "must_link": must,
+        "cannot_link": cannot,
+    }
+    rules = {
+        "min_impact_ratio": 0.7,
+        "size_min": [100, 150, 200, 250],
+        "size_max": 300,
+        "counts": {1: (30, [50, 80, 100, 120])},
+        "min_if_present": {2: 25},
+    }
+    model.set_params(random_state=0, **rules).fit(X, **given)
+    distances = model.transform(X)
+    assert not broken_rules(model.labels_, distances, **rules, **given)
+    assert model.max_violation_ == 0
+    paid = distances[np.arange(600), model.labels_] ** (
+        1 + isinstance(model, FairKMeans)
+    )
+    assert model.inertia_ == pytest.approx(paid @ given["sample_weight"])
+
+
+def test_centers_are_the_weighted_means():
+    X, groups = people()
+    weights = np.random.default_rng(0).lognormal(9, 1, 600)
+    model = FairKMeans(3, random_state=0)
+    model.fit(X, sensitive_features=groups, sample_weight=weights)
+    own = np.eye(3)[model.labels_].T * weights
+    means = own @ X / own.sum(axis=1)[:, None]
+    least = weights @ np.square(X - means[model.labels_]).sum(axis=1)
+    assert model.inertia_ == pytest.approx(least, rel=1e-3)
+    first, second = (model.predict(X, sensitive_features=groups) for _ in range(2))
+    assert_array_equal(first, second)
+
+
+def test_nobody_is_alone_in_a_team():
+    X, women = np.random.default_rng(0).normal(size=(500, 3)), np.arange(500) < 30
+    model = FairKMeans(20, size_min=25, size_max=25, min_if_present={True: 2})
+    labels = model.set_params(random_state=0).fit_predict(X, sensitive_features=women)
+    assert 1 not in np.bincount(labels[women])
+    assert set(np.bincount(labels)) == {25}
+    assert 1 not in np.bincount(model.assign(X, sensitive_features=women)[women])
+
+
+@both
+def test_each_size_finds_its_crowd(kind):
+    sizes = [20, 160, 40, 120, 60, 90]
+    X, crowds = make_blobs(sizes, centers=30 * np.eye(6), random_state=0)
+    model = kind(6, size_min=sizes, size_max=sizes, random_state=0).fit(X)
+    assert_array_equal(model.labels_, crowds)
+
+
+@both
+def test_fixed_centers_come_first_and_stay(kind):
+    X, groups = people()
+    fixed = X[:2] + 0.25
+    model = kind(4, fixed_centers=fixed, random_state=0).fit(
+        X, sensitive_features=groups
+    )
+    assert_array_equal(model.cluster_centers_[:2], fixed)
+    assert impact_ratio_score(model.labels_, sensitive_features=groups) >= 0.8 - 1e-9
+
+
+@pytest.mark.parametrize("form", [np.asarray, sparse.csr_array])
+def test_links_shape_the_centers(form):
+    """Couples lie far apart along one axis, so only the other can divide them."""
+    rng = np.random.default_rng(0)
+    side = np.repeat(rng.integers(2, size=100), 2)
+    X = np.c_[np.tile([0, 30], 100), 5 * side] + rng.normal(size=(200, 2))
+    model = FairKMeans(2, random_state=0)
+    model.fit(form(X), must_link=np.arange(200).reshape(-1, 2))
+    assert adjusted_rand_score(side, model.labels_) == 1
+
+
+def test_groups_are_optional_only_beside_another_rule():
+    X, _ = people(60)
+    assert np.bincount(FairKMeans(3, size_max=20).fit_predict(X)).max() == 20
+    with pytest.warns(MissingSensitiveFeaturesWarning):
+        FairKMeans(3, size_max=20, delta=0.1).fit(X)
+    with pytest.raises(ValueError, match="counts needs"):
+        FairKMeans(3, counts={0: (1, 9)}).fit(X)
+
+
+def test_links_must_leave_a_row_for_each_cluster():
+    chain = [(i, i + 1) for i in range(58)]
+    with pytest.raises(InfeasibleConstraintsError, match="must_link"):
+        FairKMeans(3).fit(people(60)[0], must_link=chain)
+
+
+def test_a_pipeline_routes_weights_and_links(routing):
+    X, groups = people()
+    given = {"sensitive_features": groups, "sample_weight": 1 + groups}
+    model = FairKMeans(3, random_state=0).set_fit_request(cannot_link=True)
+    scaler = StandardScaler().set_fit_request(sample_weight=True)
+    make_pipeline(scaler, model).fit(X, cannot_link=[(0, 1)], **given)
+    assert not broken_rules(
+        model.labels_, X[:, :1].repeat(3, 1), cannot_link=[(0, 1)], **given, delta=0.2
+    )
+
+
+def test_counted_rows_predict_as_fairly_as_single_ones():
+    X, sex = roles(6000)
+    table, weights = np.unique(np.c_[X, sex], axis=0, return_counts=True)
+    model = FairKMeans(3, random_state=0)
+    model.fit(table[:, :-1], sensitive_features=table[:, -1], sample_weight=weights)
+    labels = model.predict(X, sensitive_features=sex, random_state=0)
+    assert impact_ratio_score(labels, sensitive_features=sex) > 0.75
+
+
+@both
+def test_probabilities_make_the_true_groups_fair(kind):
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(12_000, 3))
+    chance = 1 / (1 + np.exp(-X[:, 0] - rng.normal(0, 1.5, len(X))))
+    truth = np.where(rng.random(len(X)) < chance, "b", "a")
+    frame = pd.DataFrame({"a": 1 - chance, "b": chance})
+    model = kind(4, delta=0.02, random_state=0).fit(
+        X[::2], sensitive_features=frame[::2]
+    )
+    assert model.max_violation_ == 0
+    labels = model.predict(X[1::2], sensitive_features=frame[["b", "a"]][1::2])
+    assert impact_ratio_score(labels, sensitive_features=truth[1::2]) > 0.85
+    with pytest.raises(ValueError, match="would overcorrect"):
+        model.predict(X, sensitive_features=truth)
+    with pytest.raises(ValueError, match="would be too weak"):
+        model.fit(X, sensitive_features=truth).predict(X, sensitive_features=frame)
+
+
+def test_unknown_groups_at_predict():
+    X, groups = people()
+    known = pd.Series(groups, dtype="Int64")
+    for seen in known, known.mask(X[:, 1] > np.median(X[:, 1])):
+        model = FairKMeans(3, missing_groups="ignore", random_state=0)
+        model.fit(X, sensitive_features=seen)
+        assert model.max_violation_ == 0
+        labels = model.predict(X, sensitive_features=known.mask(groups == 2))
+        alone = model.predict(X[groups < 2], sensitive_features=groups[groups < 2])
+        assert_array_equal(labels[groups < 2], alone)
+
+
+def test_a_new_combination_is_priced_from_its_parts():
+    rng = np.random.default_rng(0)
+    features = rng.integers(2, size=(4000, 2))
+    X = rng.normal(size=(4000, 3)) + np.c_[2 * features, np.zeros(4000)]
+    is_new = features.all(axis=1)
+    model = FairKMeans(3, delta=0.02, random_state=0)
+    model.fit(X[~is_new], sensitive_features=features[~is_new])
+    labels = model.predict(X, sensitive_features=features)
+    assert impact_ratio_score(labels, sensitive_features=is_new) > 0.8
