@@ -35,7 +35,12 @@ class Backend(Protocol):
         """Check the weights, and attach them to the groups."""
 
     def read_labels_and_groups(
-        self, labels: DataLike, features: DataLike, X: DataLike, data: Matrix
+        self,
+        labels: DataLike,
+        features: DataLike,
+        X: DataLike,
+        data: Matrix,
+        **options: Any,
     ) -> tuple[Array, Array, Groups]:
         """Return the labels' codes, the clusters that they stand for, the groups."""
 

@@ -47,8 +47,9 @@ def factorize(column: DataLike, title: str = "A column") -> tuple[Array, Array]:
     """
     try:
         if hasattr(column, "factorize"):  # pandas hashes its own storage far faster
-            codes, found = column.factorize(use_na_sentinel=False)
-            return _sort_values(codes, found.tolist())
+            codes, found = column.factorize()
+            # A missing value has the code -1, which then points at the None.
+            return _sort_values(codes, found.tolist() + [None] * int((codes < 0).any()))
         return _factorize_array(np.asarray(column))
     except TypeError as error:
         raise ValueError(

@@ -62,11 +62,13 @@ def weigh(groups: Groups, sample_weight: DataLike, X: DataLike, data: Matrix) ->
 
 
 def read_labels_and_groups(
-    labels: DataLike, features: DataLike, X: DataLike, data: Matrix
+    labels: DataLike, features: DataLike, X: DataLike, data: Matrix, **options: Any
 ) -> tuple[Array, Array, Groups]:
     codes, clusters = read_labels(labels, "labels", X)
-    groups = _groups.read_groups(features, labels)
+    groups = _groups.read_groups(features, labels, **options)
     check_same_index(features, X, "sensitive_features")
+    for indexed in X, features:
+        check_same_index(options.get("sample_weight"), indexed, "sample_weight")
     return codes, clusters, groups
 
 

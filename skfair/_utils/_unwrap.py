@@ -67,27 +67,45 @@ def last_estimator(estimator: Any) -> Any:
     return estimator
 
 
-def fit_with_groups(estimator: Any, X: DataLike, y: Any, groups: DataLike) -> Any:
-    """Fit, passing `groups` to every step that takes them, with routing on or off."""
-    names = _group_parameters(estimator)
-    if names and get_config()["enable_metadata_routing"]:
-        names = ["sensitive_features"]
-    return estimator.fit(X, y, **dict.fromkeys(names, groups))
+def missing_groups_of(estimator: Any) -> str:
+    """What a clusterer does with rows of unknown group."""
+    return getattr(estimator, "missing_groups", "error")
 
 
-def _group_parameters(estimator: Any) -> list[str]:
+def fit_with_groups(
+    estimator: Any, X: DataLike, y: Any, groups: DataLike, **params: Any
+) -> Any:
+    """Fit, with `groups` and `params` for every step that takes them.
+
+    With routing on, the steps' requests decide. Groups that no step takes are left
+    out, but any other such parameter is passed for `estimator` to refuse.
+    """
+    params = {name: value for name, value in params.items() if value is not None}
+    params.pop("sensitive_features", None)
+    if _paths(estimator, "sensitive_features"):
+        params["sensitive_features"] = groups
+    if not get_config()["enable_metadata_routing"]:
+        params = {
+            path: value
+            for name, value in params.items()
+            for path in _paths(estimator, name) or [name]
+        }
+    return estimator.fit(X, y, **params)
+
+
+def _paths(estimator: Any, name: str) -> list[str]:
+    """The keywords by which `name` reaches each ``fit`` that takes it, unrouted."""
     if isinstance(estimator, Pipeline):
         return [
-            f"{step}__{name}"
+            f"{step}__{path}"
             for step, inner in estimator.steps
-            for name in _group_parameters(inner)
+            for path in _paths(inner, name)
         ]
     if hasattr(estimator, "refit"):  # a search
-        return _group_parameters(estimator.estimator)
-    takes = hasattr(estimator, "fit") and takes_groups(estimator.fit)
-    return ["sensitive_features"] * takes
+        return _paths(estimator.estimator, name)
+    return [name] if hasattr(estimator, "fit") and takes(estimator.fit, name) else []
 
 
-def takes_groups(method: Any) -> bool:
-    """Whether `method` has a parameter named ``sensitive_features``."""
-    return "sensitive_features" in inspect.signature(method).parameters
+def takes(function: Any, name: str) -> bool:
+    """Whether `function` has a parameter of this name."""
+    return name in inspect.signature(function).parameters

@@ -10,7 +10,7 @@ from skfair._data._labels import read_labels
 from skfair._utils._typing import Array, DataLike, Matrix
 from skfair.cluster import fair_assignment
 from skfair.inspection._cells import NOISE
-from skfair.metrics._classes import _match
+from skfair.metrics._classes import match_classes
 from skfair.metrics._geometry import kmeans_cost
 
 # These bound the matrix of costs, and the solver's time.
@@ -64,5 +64,5 @@ def moved_rows(reference: DataLike, labels: DataLike, outcomes: Array) -> Array:
     was_noise = pd.Series(names).isin([NOISE]).to_numpy()[codes]
     moved = outcomes != NOISE
     if not was_noise.all():
-        moved[~was_noise] = ~_match(codes[~was_noise], outcomes[~was_noise])[1]
+        moved[~was_noise] = ~match_classes(codes[~was_noise], outcomes[~was_noise])[1]
     return moved

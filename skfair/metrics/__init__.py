@@ -1,23 +1,16 @@
 """Measures of a clustering's fairness, and scorers made from them.
 
-Rows labelled -1 are noise: they are in no cluster, but count in the population.
+Each function says whether higher or lower is fairer. A scorer's score is always better
+when higher, so it is minus the measure where lower is fairer. Rows labelled -1 are
+noise: they are in no cluster, but count in the population.
 """
 
 from skfair.metrics._classes import (
     accuracy_gap,
-    demographic_parity_difference,
     equalized_odds_difference,
     matched_accuracy_score,
 )
-from skfair.metrics._counts import (
-    GroupCounts,
-    balance_score,
-    impact_ratio_score,
-    kl_fairness_error,
-    max_violation,
-    mnce_score,
-    proportional_balance_score,
-)
+from skfair.metrics._counts import GroupCounts
 from skfair.metrics._geometry import (
     fair_frechet_distance,
     ffd_lower_bound,
@@ -43,6 +36,15 @@ from skfair.metrics._scorers import (
     mnce_scorer,
     proportional_balance_scorer,
     worst_group_cost_scorer,
+)
+from skfair.metrics._shares import (
+    balance_score,
+    demographic_parity_difference,
+    impact_ratio_score,
+    kl_fairness_error,
+    max_violation,
+    mnce_score,
+    proportional_balance_score,
 )
 
 __all__ = [

@@ -1,47 +1,74 @@
 """Read labels and groups into cells: the rows of one group in one cluster."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from skfair._data._backend import backend_for
 from skfair._data._groups import Groups
-from skfair._data._rows import count_codes
 from skfair._utils._typing import Array, DataLike, Matrix
 
 MAX_CELLS = 10_000_000
 
 
 class Cells(NamedTuple):
-    """Each row's cell, ``cluster * n_groups + group``. Noise is the last cluster."""
+    """Each row's outcome and group. An outcome is a cluster or, last, the noise."""
 
-    codes: Array
+    outcomes: Array
     clusters: Array
     groups: Groups
-    counts: Array  # (n_clusters + 1, n_groups)
+    counts: Array  # (n_clusters + 1, n_groups), weighted
+
+    @property
+    def codes(self) -> Array:
+        """Each row's cell, ``outcome * n_groups + group``."""
+        return self.outcomes * np.int32(len(self.groups)) + self.groups.codes
+
+    @property
+    def real_clusters(self) -> Array:
+        """Mark the clusters that have any weight."""
+        return np.asarray(self.counts[:-1].any(axis=1))
+
+    @property
+    def real_groups(self) -> Array:
+        """Mark the groups that are known, and have any weight."""
+        is_real = np.asarray(self.counts.any(axis=0))
+        is_real[-1] &= not self.groups.has_unknown
+        return is_real
+
+    def trim(self, table: Array) -> Array:
+        """The part of a table like `counts` that is of real clusters and groups."""
+        return table[:-1][self.real_clusters][:, self.real_groups]
 
 
 def read_cells(
-    labels: DataLike, features: DataLike, X: DataLike = None, data: Matrix = None
+    labels: DataLike,
+    features: DataLike,
+    X: DataLike = None,
+    data: Matrix = None,
+    **options: Any,
 ) -> Cells:
     """Check the three against each other, and count the cells.
 
-    `data` is `X` as its back end read it, which a Dask `X` needs.
+    `data` is `X` as its back end read it, which a Dask `X` needs. The `options` are
+    `sample_weight`, `missing` and `probabilities`, for `read_groups`.
     """
-    backend = backend_for(X, labels, features)
-    codes, clusters, groups = backend.read_labels_and_groups(labels, features, X, data)
-    is_noise = np.array([label == -1 for label in clusters.tolist()])
-    if is_noise.all():
-        raise ValueError("Every row is labelled -1, for noise: there is no cluster.")
+    codes, clusters, groups = backend_for(X, labels, features).read_labels_and_groups(
+        labels, features, X, data, **options
+    )
     if len(clusters) * len(groups) > MAX_CELLS:
         raise ValueError(
             f"{len(clusters):,} clusters x {len(groups):,} groups is above the limit "
             f"of {MAX_CELLS:,} cells."
         )
+    is_noise = np.array([label == -1 for label in clusters.tolist()])
     if is_noise.any():
         noise, last = int(is_noise.argmax()), np.int32(len(clusters) - 1)
         codes = np.where(codes == noise, last, codes - (codes > noise))
         clusters = clusters[~is_noise]
-    codes = codes * np.int32(len(groups)) + groups.codes
-    counts = count_codes(codes, (len(clusters) + 1) * len(groups))
-    return Cells(codes, clusters, groups, counts.reshape(-1, len(groups)))
+    cells = Cells(codes, clusters, groups, groups.tally(codes, len(clusters) + 1))
+    if not cells.real_groups.any():
+        raise ValueError("sample_weight is zero in every row whose group is known.")
+    if not cells.trim(cells.counts).any():
+        raise ValueError("Every row is labelled -1, for noise: there is no cluster.")
+    return cells

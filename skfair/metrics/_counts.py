@@ -1,4 +1,4 @@
-"""Fairness that depends only on how many rows of each group each cluster has."""
+"""The table of each group's rows in each cluster, and what follows from it."""
 
 from collections.abc import Mapping
 from typing import Any
@@ -7,87 +7,186 @@ import numpy as np
 from scipy.special import entr, rel_entr
 
 from skfair._assignment._parameters import BOUND_PARAMETERS, ProtectedSets, Request
+from skfair._data._columns import object_array
 from skfair._utils._public import public
 from skfair._utils._sklearn import validate_params
 from skfair._utils._typing import Array, DataLike
-from skfair.metrics._cells import read_cells
+from skfair.metrics._cells import Cells, read_cells
 
 
 @public("skfair.metrics")
 class GroupCounts:
-    """The table of clusters by groups. Its methods give one value for each cluster.
+    """The table of clusters by groups, with each count metric for each cluster.
+
+    A metric such as :func:`balance_score` gives one number. Use this class to see
+    which cluster is behind it, or to get several metrics from one pass over the rows.
+    A cluster whose rows are all of unknown group has no shares, and its values are NaN.
 
     Parameters
     ----------
     labels : array-like of shape (n_samples,)
-        The cluster of each row; -1 is noise.
+        The cluster of each row. Noise, -1, is in no cluster, but counts among all the
+        rows of its group.
     sensitive_features : array-like of shape (n_samples,) or (n_samples, n_columns)
-        The group of each row; several columns mean their intersections.
+        The group of each row. Several columns mean their intersections, unless they
+        hold each group's probability: then the expected counts are used.
+    sample_weight : array-like of shape (n_samples,), default=None
+        How many rows each row stands for.
+    missing_groups : {"error", "ignore"}, default="error"
+        With "ignore", rows whose group is missing are left out of the shares.
 
     Attributes
     ----------
     clusters : ndarray of shape (n_clusters,)
+        The sorted labels, without noise and without clusters of zero weight.
     groups : ndarray of shape (n_groups,)
+        The sorted groups, without those of zero weight.
     counts : ndarray of shape (n_clusters, n_groups)
-    noise, totals : ndarray of shape (n_groups,)
-        Each group's rows that are in no cluster, and all its rows.
+        The rows of each group in each cluster.
+    noise : ndarray of shape (n_groups,)
+        Each group's rows that are in no cluster.
+    totals : ndarray of shape (n_groups,)
+        All the rows of each group.
+    unknown : ndarray of shape (n_clusters,)
+        Each cluster's rows whose group is missing.
+
+    See Also
+    --------
+    GroupMoments : Where each group lies within each cluster.
+    skfair.inspection.CompositionDisplay : A plot of this table.
 
     Examples
     --------
+    Cluster 0 has two rows of "a" to one of "b", and cluster 1 is even:
+
     >>> from skfair.metrics import GroupCounts
     >>> table = GroupCounts([0, 0, 0, 1, 1], sensitive_features=list("aabab"))
-    >>> table.counts.tolist(), table.balance().tolist()
-    ([[2, 1], [1, 1]], [0.5, 1.0])
+    >>> table.counts.tolist()
+    [[2, 1], [1, 1]]
+    >>> table.balance().tolist()
+    [0.5, 1.0]
     """
 
-    def __init__(self, labels: DataLike, *, sensitive_features: DataLike) -> None:
-        cells = read_cells(labels, sensitive_features)
-        self.clusters, self.groups = cells.clusters, cells.groups.labels
-        self.counts, self.noise = cells.counts[:-1], cells.counts[-1]
-        self.totals = cells.counts.sum(axis=0)
+    def __init__(
+        self,
+        labels: DataLike,
+        *,
+        sensitive_features: DataLike,
+        sample_weight: DataLike = None,
+        missing_groups: str = "error",
+    ) -> None:
+        self._store(
+            read_cells(
+                labels,
+                sensitive_features,
+                sample_weight=sample_weight,
+                missing=missing_groups,
+                probabilities=True,
+            )
+        )
+
+    @classmethod
+    def _of(cls, cells: Cells) -> "GroupCounts":
+        table = cls.__new__(cls)
+        table._store(cells)
+        return table
+
+    def _store(self, cells: Cells) -> None:
+        clusters, groups, counts = cells.real_clusters, cells.real_groups, cells.counts
+        self.clusters = cells.clusters[clusters]
+        self.groups = cells.groups.labels[groups]
+        self.counts, self.noise = cells.trim(counts), counts[-1, groups]
+        self.totals = counts.sum(axis=0)[groups]
+        self.unknown = counts[:-1][clusters, -1] * cells.groups.has_unknown
         self._columns = cells.groups.columns
 
     @property
     def shares(self) -> Array:
-        """Each group's share of each cluster."""
-        return self.counts / self.counts.sum(axis=1, keepdims=True)
+        """Each group's share of each cluster, of shape (n_clusters, n_groups)."""
+        return self._compared / self._compared.sum(axis=1, keepdims=True)
 
     @property
     def population(self) -> Array:
-        """Each group's share of all rows."""
+        """Each group's share of all rows, of shape (n_groups,)."""
         return self.totals / self.totals.sum()
 
     def impact_ratio(self) -> Array:
-        """The lowest selection rate over the highest.
+        """Compute each cluster's lowest selection rate over its highest.
 
-        A group's selection rate is the share of all its rows, noise included, that
-        the cluster holds.
+        Returns
+        -------
+        ndarray of shape (n_clusters,)
+            The values whose least is :func:`impact_ratio_score`.
         """
-        rates = self.counts / self.totals
+        rates = self._compared / self.totals
         return rates.min(axis=1) / rates.max(axis=1)
 
     def balance(self) -> Array:
-        """The smallest group count over the largest."""
-        return self.counts.min(axis=1) / self.counts.max(axis=1)
+        """Compute each cluster's smallest group count over its largest.
+
+        Returns
+        -------
+        ndarray of shape (n_clusters,)
+            The values whose least is :func:`balance_score`.
+        """
+        return self._compared.min(axis=1) / self._compared.max(axis=1)
 
     def proportional_balance(self) -> Array:
-        """The least of share / population share and its inverse, over the groups."""
+        """Compute each cluster's worst ratio of a group's share to its overall share.
+
+        Returns
+        -------
+        ndarray of shape (n_clusters,)
+            The values whose least is :func:`proportional_balance_score`.
+        """
         ratios = self.shares / self.population
         return np.minimum(ratios.min(axis=1), 1 / ratios.max(axis=1))
 
     def kl_error(self) -> Array:
-        """KL(population || cluster); infinite if the cluster lacks a group."""
+        """Compute ``KL(overall shares || cluster's shares)`` for each cluster.
+
+        Returns
+        -------
+        ndarray of shape (n_clusters,)
+            The values whose sum is :func:`kl_fairness_error`.
+        """
         return rel_entr(self.population, self.shares).sum(axis=1).clip(0)
 
     def normalized_entropy(self) -> Array:
-        """The entropy of the cluster's groups over that of the population's."""
+        """Compute the entropy of each cluster's groups, over that of all rows.
+
+        Returns
+        -------
+        ndarray of shape (n_clusters,)
+            The values whose least is :func:`mnce_score`.
+        """
         if len(self.groups) == 1:
             return np.ones(len(self.clusters))
         return entr(self.shares).sum(axis=1) / entr(self.population).sum()
 
     def violation(self, **bounds: Any) -> Array:
-        """The most rows by which a bound is missed; see :func:`max_violation`."""
-        return self._request(**bounds).constraints().misses(self.counts.T).max(axis=0)
+        """Compute the most rows by which each cluster misses a bound.
+
+        Parameters
+        ----------
+        **bounds : dict
+            The bounds that :func:`max_violation` takes, such as ``delta=0.1``.
+
+        Returns
+        -------
+        ndarray of shape (n_clusters,)
+            The values whose largest is :func:`max_violation`.
+        """
+        return self._misses(self._request(**bounds)).max(axis=0)
+
+    @property
+    def _compared(self) -> Array:
+        return np.where(self.counts.any(axis=1, keepdims=True), self.counts, np.nan)
+
+    def _misses(self, request: Request) -> Array:
+        """By how many rows each bound (row) is missed in each cluster (column)."""
+        counts = np.c_[self.counts, self.unknown][:, : len(request.totals)]
+        return request.constraints().misses(counts.T)
 
     @validate_params(BOUND_PARAMETERS, prefer_skip_nested_validation=True)
     def _request(
@@ -97,13 +196,17 @@ class GroupCounts:
         min_impact_ratio: float | None = None,
         min_balance: float | None = None,
         bounds: Mapping[Any, tuple[float, float]] | None = None,
-        size_min: int | None = None,
-        size_max: int | None = None,
+        size_min: DataLike = None,
+        size_max: DataLike = None,
         intersectional: bool = True,
     ) -> Request:
+        groups, totals = self.groups, self.totals
+        if self.unknown.any():  # they count for the sizes
+            groups = object_array([*groups.tolist(), None])
+            totals = np.r_[totals, self.unknown.sum()]
         return Request(
-            ProtectedSets.of(self.groups, self._columns, intersectional),
-            self.totals,
+            ProtectedSets.of(groups, self._columns, intersectional),
+            totals,
             len(self.clusters),
             delta=delta,
             min_impact_ratio=min_impact_ratio,
@@ -112,131 +215,3 @@ class GroupCounts:
             size_min=size_min,
             size_max=size_max,
         )
-
-
-@public("skfair.metrics")
-def impact_ratio_score(labels: DataLike, *, sensitive_features: DataLike) -> float:
-    """The least, over clusters, of the lowest selection rate over the highest.
-
-    A group's selection rate is the share of its rows that a cluster holds. The
-    four-fifths rule [1]_ asks for a ratio of at least 0.8.
-
-    Parameters
-    ----------
-    labels : array-like of shape (n_samples,)
-        The cluster of each row; -1 is noise, which counts among its group's rows.
-    sensitive_features : array-like of shape (n_samples,) or (n_samples, n_columns)
-        The group of each row; several columns mean their intersections.
-
-    Returns
-    -------
-    float
-        From 0, when a cluster lacks a group, to 1, when every cluster takes the same
-        share of each group.
-
-    See Also
-    --------
-    GroupCounts.impact_ratio : The ratio of each cluster.
-    skfair.inspection.audit : Whether a low ratio is beyond chance.
-
-    References
-    ----------
-    .. [1] Uniform Guidelines on Employee Selection Procedures (1978),
-       29 CFR 1607.4(D).
-
-    Examples
-    --------
-    Cluster 0 holds a quarter of group "a" and half of group "b":
-
-    >>> from skfair.metrics import impact_ratio_score
-    >>> impact_ratio_score([0, 1, 1, 1, 0, 1], sensitive_features=list("aaaabb"))
-    0.5
-    """
-    table = GroupCounts(labels, sensitive_features=sensitive_features)
-    return float(table.impact_ratio().min())
-
-
-@public("skfair.metrics")
-def balance_score(labels: DataLike, *, sensitive_features: DataLike) -> float:
-    """The least, over clusters, of the smallest group count over the largest.
-
-    Chierichetti et al. (2017). It is 0 when a cluster lacks a group, and at best the
-    balance of the data as a whole.
-
-    Parameters
-    ----------
-    labels : array-like of shape (n_samples,)
-        The cluster of each row; -1 is noise.
-    sensitive_features : array-like of shape (n_samples,) or (n_samples, n_columns)
-        The group of each row; several columns mean their intersections.
-
-    Examples
-    --------
-    >>> from skfair.metrics import balance_score
-    >>> balance_score([0, 0, 0, 1, 1], sensitive_features=list("aabab"))
-    0.5
-    """
-    table = GroupCounts(labels, sensitive_features=sensitive_features)
-    return float(table.balance().min())
-
-
-@public("skfair.metrics")
-def proportional_balance_score(
-    labels: DataLike, *, sensitive_features: DataLike
-) -> float:
-    """The worst ratio of a group's share of a cluster to its share of all rows.
-
-    Bera et al. (2019). Ratios above 1 are inverted, so it is 1 at the population's
-    shares, and at least ``1 - delta`` within the bounds of ``delta``. The parameters
-    are those of :func:`balance_score`.
-    """
-    table = GroupCounts(labels, sensitive_features=sensitive_features)
-    return float(table.proportional_balance().min())
-
-
-@public("skfair.metrics")
-def kl_fairness_error(labels: DataLike, *, sensitive_features: DataLike) -> float:
-    """The sum over clusters of KL(population's shares || cluster's shares).
-
-    Ziko et al. (2021). It is 0 at the population's shares, and infinite when a cluster
-    lacks a group. The parameters are those of :func:`balance_score`.
-    """
-    table = GroupCounts(labels, sensitive_features=sensitive_features)
-    return float(table.kl_error().sum())
-
-
-@public("skfair.metrics")
-def mnce_score(labels: DataLike, *, sensitive_features: DataLike) -> float:
-    """The least entropy of a cluster's groups, over the entropy of the population's.
-
-    The minimal normalised conditional entropy of Zeng et al. (2023). It is 1 at the
-    population's shares, and 0 when a cluster holds one group. The parameters are those
-    of :func:`balance_score`.
-    """
-    table = GroupCounts(labels, sensitive_features=sensitive_features)
-    return float(table.normalized_entropy().min())
-
-
-@public("skfair.metrics")
-def max_violation(
-    labels: DataLike, *, sensitive_features: DataLike, **bounds: Any
-) -> float:
-    """The most rows by which a cluster misses a bound.
-
-    Parameters
-    ----------
-    labels, sensitive_features
-        As in :func:`balance_score`.
-    **bounds
-        `delta`, `min_impact_ratio`, `min_balance`, `bounds`, `size_min`, `size_max` and
-        `intersectional`, as in :class:`~skfair.cluster.FairKMeans`. With none, the
-        four-fifths rule, whose miss is the most by which a count must change.
-
-    Examples
-    --------
-    >>> from skfair.metrics import max_violation
-    >>> max_violation([0, 0, 1, 1], sensitive_features=list("aabb"), delta=0)
-    1.0
-    """
-    table = GroupCounts(labels, sensitive_features=sensitive_features)
-    return float(table.violation(**bounds).max())

@@ -16,8 +16,8 @@ from skfair._utils._typing import Array, Matrix
 _LARGEST_SIDE = 5000
 
 
-def largest_frechet_square(cells: list[Matrix]) -> float:
-    """The largest squared distance between two of `cells`, each of 2 rows or more."""
+def largest_frechet_square(cells: list[Matrix], weights: list[Array]) -> float:
+    """The largest squared distance between two of `cells`, each weighing over 1."""
     n_rows, n_columns = max(cell.shape[0] for cell in cells), cells[0].shape[1]
     if min(n_rows, n_columns) > _LARGEST_SIDE:
         raise ValueError(
@@ -27,19 +27,19 @@ def largest_frechet_square(cells: list[Matrix]) -> float:
             "enclose it."
         )
     cells = [cell.astype(np.float64) for cell in cells]
-    means = [np.asarray(cell.sum(axis=0)).ravel() / cell.shape[0] for cell in cells]
+    means = [w @ cell / w.sum() for cell, w in zip(cells, weights, strict=True)]
     if not sparse.issparse(cells[0]):
         cells = [cell - mean for cell, mean in zip(cells, means, strict=True)]
 
     if n_rows > n_columns:
-        roots = [_covariance_root(cell) for cell in cells]
+        roots = list(map(_covariance_root, cells, weights))
 
         def product(a: int, b: int) -> Array:
             return roots[a] @ roots[b].T
     else:
 
         def product(a: int, b: int) -> Array:
-            return _centered_product(cells[a], cells[b])
+            return _centered_product(cells[a], cells[b], weights[a], weights[b])
 
     traces = [np.trace(product(a, a)) for a in range(len(cells))]
     squares = [
@@ -50,17 +50,18 @@ def largest_frechet_square(cells: list[Matrix]) -> float:
     return float(max([0.0, *squares]))
 
 
-def _covariance_root(rows: Matrix) -> Array:
-    n_rows, sums = rows.shape[0], np.asarray(rows.sum(axis=0)).ravel()
+def _covariance_root(rows: Matrix, weights: Array) -> Array:
+    n_rows, sums = weights.sum(), weights @ rows
+    rows = sparse.diags_array(np.sqrt(weights)) @ rows
     scatter = safe_sparse_dot(rows.T, rows, dense_output=True)
     values, vectors = np.linalg.eigh(scatter - np.outer(sums, sums) / n_rows)
     values[values < len(values) * np.finfo(float).eps * values[-1]] = 0
     return np.sqrt(values.clip(0) / (n_rows - 1))[:, None] * vectors.T
 
 
-def _centered_product(a: Matrix, b: Matrix) -> Array:
-    """``A @ B.T`` with the centred rows themselves as roots, for wide data."""
+def _centered_product(a: Matrix, b: Matrix, u: Array, v: Array) -> Array:
+    """``A @ B.T`` with the centred rows as roots, weighted by `u` and `v`."""
     product = safe_sparse_dot(a, b.T, dense_output=True)
-    product -= product.mean(axis=0)
-    product -= product.mean(axis=1, keepdims=True)
-    return product / np.sqrt((a.shape[0] - 1) * (b.shape[0] - 1))
+    product -= u @ product / u.sum()
+    product -= (product @ v / v.sum())[:, None]
+    return np.sqrt(u / (u.sum() - 1))[:, None] * product * np.sqrt(v / (v.sum() - 1))

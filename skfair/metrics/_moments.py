@@ -11,7 +11,7 @@ from scipy.spatial.distance import pdist
 from skfair._data._backend import backend_for
 from skfair._data._distances import dense_rows
 from skfair._data._input import make_rows
-from skfair._data._rows import Chunk, refuse_lazy, rows_by_code
+from skfair._data._rows import Chunk, count_codes, refuse_lazy, rows_by_code
 from skfair._data._shares import Shares, weighted_sums
 from skfair._utils._parallel import kernel
 from skfair._utils._public import public
@@ -32,47 +32,87 @@ class Moments(NamedTuple):
 
 @public("skfair.metrics")
 class GroupMoments:
-    """Each group's mean and spread in each cluster, from one pass over `X`.
+    """Each group's mean and spread in each cluster, from one pass over the data.
 
-    The distance methods give one value for each cluster: the largest over pairs of
-    groups, or infinity if a group has fewer than two rows there.
+    Its methods give the geometric metrics for each cluster. A distance is the largest
+    over pairs of groups, and is infinite if a group has fewer than two rows there.
 
     Parameters
     ----------
     X : array-like or sparse matrix of shape (n_samples, n_features)
-    labels, sensitive_features
-        As in :class:`GroupCounts`.
+        The data, or an embedding of it.
+    labels : array-like of shape (n_samples,)
+        The cluster of each row. Noise, -1, is left out.
+    sensitive_features : array-like of shape (n_samples,) or (n_samples, n_columns)
+        The group of each row. Several columns mean their intersections.
+    sample_weight : array-like of shape (n_samples,), default=None
+        How many rows each row stands for. Sample variances divide by that count less
+        one, so do not scale the weights to sum to 1.
 
     Attributes
     ----------
-    clusters, groups, counts
-        As in :class:`GroupCounts`.
+    clusters : ndarray of shape (n_clusters,)
+        The sorted labels, without noise and without clusters of zero weight.
+    groups : ndarray of shape (n_groups,)
+        The sorted groups, without those of zero weight.
+    counts : ndarray of shape (n_clusters, n_groups)
+        The rows in each cell, which is one group's part of one cluster.
     means : ndarray of shape (n_clusters, n_groups, n_features)
+        The mean of each cell.
     scatter : ndarray of shape (n_clusters, n_groups)
         The sum of squared distances from a cell's rows to their mean.
+
+    See Also
+    --------
+    GroupCounts : The metrics that need only the counts.
+
+    Examples
+    --------
+    The groups coincide in cluster 0, and lie 3 apart in cluster 1:
+
+    >>> from skfair.metrics import GroupMoments
+    >>> X = [[0], [2], [0], [2], [10], [12], [13], [15]]
+    >>> labels, groups = [0, 0, 0, 0, 1, 1, 1, 1], list("aabbaabb")
+    >>> moments = GroupMoments(X, labels, sensitive_features=groups)
+    >>> moments.means[:, :, 0].tolist()
+    [[1.0, 1.0], [11.0, 14.0]]
+    >>> moments.ffd_lower_bound().tolist()
+    [0.0, 3.0]
     """
 
     def __init__(
-        self, X: DataLike, labels: DataLike, *, sensitive_features: DataLike
+        self,
+        X: DataLike,
+        labels: DataLike,
+        *,
+        sensitive_features: DataLike,
+        sample_weight: DataLike = None,
     ) -> None:
         # A check for NaN would take as long as the pass, whose sums show it.
         points = backend_for(X).read_points(X, check_finite=False)
-        cells = read_cells(labels, sensitive_features, X, points)
+        cells = read_cells(
+            labels, sensitive_features, X, points, sample_weight=sample_weight
+        )
         n_cells = cells.counts.size
         if n_cells * points.shape[1] > _MOST_MEANS:
             raise ValueError(
                 f"clusters x groups x columns is {n_cells * points.shape[1]:,}; the "
                 f"limit is {_MOST_MEANS:,}."
             )
-        self._rows = make_rows(points, cells.codes, n_cells, width=1)
+        self._rows = make_rows(
+            points, cells.codes, n_cells, width=1, weights=cells.groups.weights
+        )
         with np.errstate(invalid="ignore", over="ignore"):
             total = self._rows.reduce(partial(_measure, n_cells), _merge)
         if not np.isfinite(total.scatter).all():
             raise ValueError("X contains NaN, infinity or values too large to square.")
-        self.clusters, self.groups = cells.clusters, cells.groups.labels
-        self.counts = cells.counts[:-1]
-        self.means = total.means.reshape(*cells.counts.shape, -1)[:-1]
-        self.scatter = total.scatter.reshape(cells.counts.shape)[:-1]
+        self.clusters = cells.clusters[cells.real_clusters]
+        self.groups = cells.groups.labels[cells.real_groups]
+        shape = cells.counts.shape
+        self.counts = cells.trim(cells.counts)
+        self.means = cells.trim(total.means.reshape(*shape, -1))
+        self.scatter = cells.trim(total.scatter.reshape(shape))
+        self._codes = cells.trim(np.arange(n_cells).reshape(shape))
 
     def fair_frechet_distance(
         self,
@@ -82,7 +122,26 @@ class GroupMoments:
         zero_padded: bool = False,
         normalize: bool = False,
     ) -> Array:
-        """FFD within each cluster; see :func:`fair_frechet_distance`."""
+        """Compute the Fair Fréchet Distance within each cluster.
+
+        Parameters
+        ----------
+        squared : bool, default=False
+            Whether to return the square of the distance.
+        center : bool, default=True
+            Whether each cluster is centred first, so that the origin does not matter.
+        zero_padded : bool, default=False
+            Whether each group stands for the whole cluster with the other rows set to
+            zero. With ``center=False`` that is the formula of the FFD paper's section
+            6.1.
+        normalize : bool, default=False
+            Whether each cluster is scaled to unit total variance first.
+
+        Returns
+        -------
+        ndarray of shape (n_clusters,)
+            The values whose largest is :func:`~skfair.metrics.fair_frechet_distance`.
+        """
         terms = self._ffd_terms(center, zero_padded, normalize)
         return _root([(lower + slack).max() for lower, slack in terms], squared)
 
@@ -94,33 +153,80 @@ class GroupMoments:
         zero_padded: bool = False,
         normalize: bool = False,
     ) -> Array:
-        """FFD's first two terms within each cluster; see :func:`ffd_lower_bound`."""
+        """Compute the lower bound on the Fréchet distance within each cluster.
+
+        Parameters
+        ----------
+        squared : bool, default=False
+            Whether to return the square of the distance.
+        center : bool, default=True
+            Whether each cluster is centred first, so that the origin does not matter.
+        zero_padded : bool, default=False
+            Whether each group stands for the whole cluster with the other rows set to
+            zero. With ``center=False`` that is the formula of the FFD paper's section
+            6.1.
+        normalize : bool, default=False
+            Whether each cluster is scaled to unit total variance first.
+
+        Returns
+        -------
+        ndarray of shape (n_clusters,)
+            The values whose largest is :func:`~skfair.metrics.ffd_lower_bound`.
+        """
         terms = self._ffd_terms(center, zero_padded, normalize)
         return _root([lower.max() for lower, _ in terms], squared)
 
     def frechet_distance(
         self, *, squared: bool = False, normalize: bool = False
     ) -> Array:
-        """The exact distance within each cluster; see :func:`frechet_distance`."""
-        refuse_lazy(self._rows.X, "X")
-        members = rows_by_code(self._rows.groups, self.counts)
-        squares, n_groups = np.full(len(self.counts), np.inf), len(self.groups)
+        """Compute the exact Fréchet distance within each cluster.
+
+        Parameters
+        ----------
+        squared : bool, default=False
+            Whether to return the square of the distance.
+        normalize : bool, default=False
+            Whether each cluster is scaled to unit total variance first.
+
+        Returns
+        -------
+        ndarray of shape (n_clusters,)
+            The values whose largest is :func:`~skfair.metrics.frechet_distance`.
+        """
+        rows, squares = self._rows, np.full(len(self.counts), np.inf)
+        refuse_lazy(rows.X, "X")
+        members = rows_by_code(rows.groups, count_codes(rows.groups, rows.n_groups))
+        weights = np.ones(len(rows)) if rows.weights is None else rows.weights
         for j in np.flatnonzero((self.counts > 1).all(axis=1)):
-            cells = members[j * n_groups : (j + 1) * n_groups]
-            squares[j] = largest_frechet_square(_take_cells(self._rows.X, cells))
+            cells = [members[code] for code in self._codes[j]]
+            squares[j] = largest_frechet_square(
+                _take_cells(rows.X, cells), [weights[cell] for cell in cells]
+            )
         if normalize:
             variance = self.cell_costs().sum(axis=1) / self.counts.sum(axis=1)
             squares /= np.where(variance > 0, variance, 1)
         return _root(squares, squared)
 
     def cell_costs(self) -> Array:
-        """Each cell's sum of squared distances to the mean of its whole cluster."""
+        """Compute each cell's sum of squared distances to the mean of its cluster.
+
+        Returns
+        -------
+        ndarray of shape (n_clusters, n_groups)
+            The costs, which add up to the k-means cost.
+        """
         return self.scatter + self.counts * np.square(self._offsets()).sum(axis=2)
 
     def group_costs(self) -> dict[Any, float]:
-        """Each group's mean cost; see :func:`group_costs`."""
+        """Compute each group's mean squared distance to its rows' clusters.
+
+        Returns
+        -------
+        dict
+            The result of :func:`~skfair.metrics.group_costs`.
+        """
         costs, counts = self.cell_costs().sum(axis=0), self.counts.sum(axis=0)
-        means = np.where(counts > 0, costs / counts.clip(1), np.inf)
+        means = np.where(counts > 0, costs / _nonzero(counts), np.inf)
         return dict(zip(self.groups.tolist(), means.tolist(), strict=True))
 
     def _offsets(self) -> Array:
@@ -142,7 +248,7 @@ class GroupMoments:
         for n, means, offset, scatter, variance in zip(
             self.counts, origins, offsets, self.scatter, variances, strict=True
         ):
-            if (n.sum() if zero_padded else n.min()) < 2 or not len(first):
+            if (n.sum() if zero_padded else n.min()) <= 1 or not len(first):
                 yield np.full(1, np.inf if len(first) else 0.0), np.zeros(1)
                 continue
             if normalize and variance == 0:  # the limit of ever tighter, equal groups
@@ -164,6 +270,10 @@ def _root(squares: DataLike, squared: bool) -> Array:
     return np.asarray(squares) if squared else np.sqrt(squares)
 
 
+def _nonzero(counts: Array) -> Array:
+    return np.where(counts > 0, counts, 1)
+
+
 def _take_cells(X: Matrix, cells: list[Array]) -> list[Matrix]:
     """Return each cell's rows, moved together towards the origin if they are sparse."""
     parts = [X[rows] for rows in cells]
@@ -183,8 +293,8 @@ def _measure(n_cells: int, chunk: Chunk) -> Moments:
         return _measure_sparse(n_cells, chunk)
     shifts, sums, squares = np.zeros((3, n_cells, X.shape[1]))
     counts = np.zeros(n_cells)
-    _add_shifted(X, cells, counts, shifts, sums, squares)
-    means = sums / counts.clip(1)[:, None]
+    _add_shifted(X, cells, chunk.weights, counts, shifts, sums, squares)
+    means = sums / _nonzero(counts)[:, None]
     scatter = squares.sum(axis=1) - np.einsum("cf,cf->c", sums, means)
     return Moments(counts, shifts + means, scatter.clip(0))
 
@@ -193,17 +303,21 @@ def _measure_sparse(n_cells: int, chunk: Chunk) -> Moments:
     """Square the differences from the means, so that a large offset loses nothing."""
     X, shares = chunk.X, Shares.whole(chunk.groups, chunk.weights)
     sums, counts = weighted_sums(X, shares, n_cells)
-    means = sums / counts.clip(1)[:, None]
-    scatter, n_zeros = np.zeros(n_cells), counts[:, None].repeat(X.shape[1], axis=1)
-    _add_stored(X.data, X.indices, X.indptr, chunk.groups, means, scatter, n_zeros)
-    scatter += np.einsum("cf,cf,cf->c", n_zeros, means, means)
+    means = sums / _nonzero(counts)[:, None]
+    scatter, stored = np.zeros(n_cells), np.zeros_like(means)
+    _add_stored(
+        X.data, X.indices, X.indptr, chunk.groups, chunk.weights, means, scatter, stored
+    )
+    # Summed in the same order, so that a full column's zeros weigh exactly nothing.
+    counts = np.bincount(chunk.groups, chunk.weights, n_cells)
+    scatter += np.einsum("cf,cf,cf->c", counts[:, None] - stored, means, means)
     return Moments(counts, means, scatter)
 
 
 def _merge(a: Moments, b: Moments) -> Moments:
     """Chan, Golub and LeVeque's update, which subtracts no large sums."""
     counts, gap = a.counts + b.counts, b.means - a.means
-    share = b.counts / counts.clip(1)
+    share = b.counts / _nonzero(counts)
     between = a.counts * share * np.einsum("cf,cf->c", gap, gap)
     return Moments(
         counts, a.means + share[:, None] * gap, a.scatter + b.scatter + between
@@ -212,19 +326,25 @@ def _merge(a: Moments, b: Moments) -> Moments:
 
 @kernel
 def _add_shifted(
-    X: Array, cells: Array, counts: Array, shifts: Array, sums: Array, squares: Array
+    X: Array,
+    cells: Array,
+    weights: Array,
+    counts: Array,
+    shifts: Array,
+    sums: Array,
+    squares: Array,
 ) -> None:
     """Sum each cell's rows from its first, so that a large offset loses nothing."""
     for i in range(len(cells)):
-        cell = np.uint32(cells[i])
+        cell, weight = np.uint32(cells[i]), weights[i]
         if counts[cell] == 0:
             for f in range(X.shape[1]):
                 shifts[cell, f] = X[i, f]
-        counts[cell] += 1
+        counts[cell] += weight
         for f in range(X.shape[1]):
             value = X[i, f] - shifts[cell, f]
-            sums[cell, f] += value
-            squares[cell, f] += value * value
+            sums[cell, f] += weight * value
+            squares[cell, f] += weight * value * value
 
 
 @kernel
@@ -233,11 +353,12 @@ def _add_stored(
     columns: Array,
     starts: Array,
     cells: Array,
+    weights: Array,
     means: Array,
     scatter: Array,
-    n_zeros: Array,
+    stored: Array,
 ) -> None:
     for i, cell in enumerate(cells):
         for p in range(starts[i], starts[i + 1]):
-            scatter[cell] += (values[p] - means[cell, columns[p]]) ** 2
-            n_zeros[cell, columns[p]] -= 1
+            scatter[cell] += weights[i] * (values[p] - means[cell, columns[p]]) ** 2
+            stored[cell, columns[p]] += weights[i]

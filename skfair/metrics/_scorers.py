@@ -3,6 +3,7 @@
 import inspect
 import traceback
 from collections.abc import Callable
+from functools import partial
 from typing import Any, NoReturn, Self, cast
 
 import numpy as np
@@ -12,28 +13,29 @@ from sklearn.utils.metadata_routing import MetadataRequest
 
 from skfair._utils._public import public
 from skfair._utils._typing import Array, DataLike
-from skfair._utils._unwrap import Unwrapped, takes_groups, unwrap
+from skfair._utils._unwrap import Unwrapped, missing_groups_of, takes, unwrap
 from skfair.exceptions import ScoringError
+from skfair.metrics._apply import apply_measure
 from skfair.metrics._classes import (
     accuracy_gap,
-    demographic_parity_difference,
     equalized_odds_difference,
     matched_accuracy_score,
 )
-from skfair.metrics._counts import (
-    GroupCounts,
-    balance_score,
-    impact_ratio_score,
-    kl_fairness_error,
-    mnce_score,
-    proportional_balance_score,
-)
+from skfair.metrics._counts import GroupCounts
 from skfair.metrics._geometry import (
     fair_frechet_distance,
     frechet_distance,
     worst_group_cost,
 )
 from skfair.metrics._probe import identifiability_score
+from skfair.metrics._shares import (
+    balance_score,
+    demographic_parity_difference,
+    impact_ratio_score,
+    kl_fairness_error,
+    mnce_score,
+    proportional_balance_score,
+)
 
 _PENALTY = 1e6
 _TIE_BREAK = 1e-15
@@ -46,7 +48,36 @@ _ROUTING = (
 
 @public("skfair.metrics")
 class FairnessScorer:
-    """A scorer that asks for the groups; :func:`make_fairness_scorer` makes one."""
+    """A scorer for searches and cross-validation, which asks for the groups.
+
+    Make one with :func:`make_fairness_scorer`, or use a ready one such as
+    ``impact_ratio_scorer``. Higher scores are always better.
+
+    Parameters
+    ----------
+    metric : callable
+        The measure.
+    sign : {1, -1}
+        The factor that makes the measure a score.
+    worst : float
+        The score when the measure is not finite, or a fitted group is absent.
+    options : dict
+        Keywords for `metric`.
+
+    See Also
+    --------
+    make_fairness_scorer : Makes a scorer from any measure.
+
+    Examples
+    --------
+    >>> from skfair.cluster import FairKMeans
+    >>> from skfair.metrics import impact_ratio_scorer
+    >>> from skfair.datasets import make_fair_blobs
+    >>> X, _, groups = make_fair_blobs(300, group_shift=10, random_state=0)
+    >>> model = FairKMeans(3, random_state=0).fit(X, sensitive_features=groups)
+    >>> impact_ratio_scorer(model, X, sensitive_features=groups) >= 0.8
+    True
+    """
 
     def __init__(
         self,
@@ -64,8 +95,28 @@ class FairnessScorer:
         y: DataLike = None,
         *,
         sensitive_features: DataLike = None,
+        sample_weight: DataLike = None,
     ) -> float:
         """Label `X` by the fitted `estimator`, and score the labels.
+
+        Parameters
+        ----------
+        estimator : estimator
+            A fitted clusterer, which may be inside a Pipeline or a search.
+        X : array-like of shape (n_samples, n_features)
+            The rows to label.
+        y : array-like of shape (n_samples,), default=None
+            The true classes, for the measures that need them.
+        sensitive_features : array-like, default=None
+            The group of each row. It is not needed with
+            :class:`~skfair.model_selection.GroupsFromColumns`.
+        sample_weight : array-like of shape (n_samples,), default=None
+            How many rows each row stands for.
+
+        Returns
+        -------
+        float
+            The score. Higher is better.
 
         Raises
         ------
@@ -73,31 +124,42 @@ class FairnessScorer:
             On any failure, so that a search stops and does not rank NaN.
         """
         try:
-            return self._score(unwrap(estimator, X, sensitive_features), y)
+            return self._score(
+                unwrap(estimator, X, sensitive_features), y, sample_weight
+            )
         except Exception as error:
             failure = _FailedScore(f"{self!r} cannot score. {error}", error)
         return cast(float, failure) if _is_inside_search() else failure.item()
 
-    def _score(self, inner: Unwrapped, y: DataLike) -> float:
+    def _score(self, inner: Unwrapped, y: DataLike, weights: DataLike) -> float:
         model, features = inner.estimator, inner.sensitive_features
-        needs_groups = takes_groups(self.metric)
+        needs_groups = takes(self.metric, "sensitive_features")
         if needs_groups:
             _check_groups_arrived(inner)
         labels = inner.call("predict")
         first = next(iter(inspect.signature(self.metric).parameters))
         leading = [inner.points()] if first == "X" else [y] if first == "y_true" else []
+        options = {"missing_groups": missing_groups_of(model), **self.options}
+        measure = partial(
+            apply_measure, self.metric, [*leading, labels], weights=weights, **options
+        )
         if not needs_groups:
-            return self.sign * float(self.metric(*leading, labels, **self.options))
+            return self.sign * measure(None)
 
-        counts = GroupCounts(labels, sensitive_features=features).counts
+        counts = GroupCounts(
+            labels,
+            sensitive_features=features,
+            sample_weight=weights,
+            missing_groups=options["missing_groups"],
+        ).counts
+        counts = counts[counts.any(axis=1)]
         # A fold that lacks a group would look balanced, whatever the clusters.
-        n_absent = max(len(getattr(model, "groups_", ())), 2) - counts.shape[1]
+        n_fitted = sum(group is not None for group in getattr(model, "groups_", ()))
+        n_absent = max(n_fitted, 2) - counts.shape[1]
         if n_absent <= 0:
-            value = self.metric(
-                *leading, labels, sensitive_features=features, **self.options
-            )
+            value = measure(features)
             if np.isfinite(value) and self.sign * value != self.worst:
-                return self.sign * float(value)
+                return self.sign * value
         # One rare group can give every candidate the worst score, and a search would
         # then return the first. How far the clusters follow the groups breaks the tie.
         sorting = _sorting(counts) if n_absent <= 0 else 1.0
@@ -107,13 +169,22 @@ class FairnessScorer:
         return self.worst * float(1 + lacking + sorting / 2)
 
     def get_metadata_routing(self) -> MetadataRequest:
-        """Request ``sensitive_features``, so that nobody has to set it."""
+        """Request the groups, and weights if the measure takes them.
+
+        Returns
+        -------
+        sklearn.utils.metadata_routing.MetadataRequest
+            The request, which nobody has to set.
+        """
         request = MetadataRequest(owner=repr(self))
         request.score.add_request(param="sensitive_features", alias=True)
+        if self._accept_sample_weight():
+            request.score.add_request(param="sample_weight", alias=True)
         return request
 
     def _accept_sample_weight(self) -> bool:
-        return False
+        """What a search asks when routing is off."""
+        return takes(self.metric, "sample_weight")
 
     def __repr__(self) -> str:
         options = "".join(f", {name}={value!r}" for name, value in self.options.items())
@@ -176,11 +247,12 @@ def make_fairness_scorer(
     worst: float = -_PENALTY,
     **options: Any,
 ) -> FairnessScorer:
-    """Make a scorer from a fairness measure. Greater scores are always better.
+    """Make a scorer from a fairness measure.
 
     The scorer labels rows by ``predict``, on a bare estimator or through searches and
     pipelines. It measures geometry in a deep estimator's embedding, and otherwise in
-    the clusterer's input.
+    the clusterer's input. It uses ``sample_weight`` if the measure takes it, and leaves
+    out rows of unknown group if the estimator has ``missing_groups="ignore"``.
 
     Parameters
     ----------
@@ -195,16 +267,34 @@ def make_fairness_scorer(
         group. It is multiplied by one plus the rows that the cells lack to have two
         each. Ties at the worst score, 0 included, go to the clusters that follow the
         groups least, so that such candidates still rank.
-    **options
-        Passed on to `metric`.
+    **options : dict
+        Keywords for `metric`. ``missing_groups`` may be given for any measure, and
+        takes the place of the estimator's.
+
+    Returns
+    -------
+    FairnessScorer
+        A scorer, whose higher scores are always better.
+
+    See Also
+    --------
+    sklearn.metrics.make_scorer : The same for measures that need no groups.
 
     Examples
     --------
+    Plain k-means misses the bounds of ``delta=0.1``, so its score is below zero:
+
+    >>> from sklearn.cluster import KMeans
     >>> from skfair.metrics import make_fairness_scorer, max_violation
-    >>> make_fairness_scorer(max_violation, greater_is_better=False, delta=0.1)
-    make_fairness_scorer(max_violation, delta=0.1)
+    >>> from skfair.datasets import make_fair_blobs
+    >>> X, _, groups = make_fair_blobs(300, group_shift=10, random_state=0)
+    >>> scorer = make_fairness_scorer(max_violation, greater_is_better=False, delta=0.1)
+    >>> scorer(KMeans(3, random_state=0).fit(X), X, sensitive_features=groups) < 0
+    True
     """
-    inspect.signature(metric).bind_partial(**options)
+    inspect.signature(metric).bind_partial(
+        **{k: v for k, v in options.items() if k != "missing_groups"}
+    )
     return FairnessScorer(metric, 1 if greater_is_better else -1, worst, options)
 
 

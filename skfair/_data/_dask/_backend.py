@@ -76,7 +76,13 @@ def weigh(
 
 
 def read_labels_and_groups(
-    labels: DataLike, features: DataLike, X: DataLike, data: Matrix
+    labels: DataLike,
+    features: DataLike,
+    X: DataLike,
+    data: Matrix,
+    *,
+    sample_weight: DataLike = None,
+    **options: Any,
 ) -> tuple[MaybeLazy, Array, Groups]:
     """The labels' codes stay in the workers' memory."""
     if X is None:
@@ -87,7 +93,9 @@ def read_labels_and_groups(
         refuse_lazy(features, "sensitive_features")
     if features is None:
         raise ValueError("sensitive_features is required: pass each row's group.")
-    groups = read_groups(features, X, data)
+    groups = read_groups(features, X, data, **options)
+    if sample_weight is not None:
+        groups = weigh(groups, sample_weight, X, data)
     found = dask.persist(*map(delayed(_read_labels), data.align(labels, "labels")))
     values = dask.compute(*(part[1] for part in found))
     clusters = np.unique(np.concatenate([part for part in values if len(part)]))
