@@ -40,8 +40,8 @@ def looks_like_probabilities(table: Array) -> bool:
 
 def normalize(table: Array, missing: str) -> Array:
     """Return rows that sum to 1, with a last column for any rows that are missing."""
-    sums: Array = table.sum(axis=1)
-    unknown = np.isnan(sums)
+    sums = table.sum(axis=1)
+    unknown = np.asarray(np.isnan(sums))
     if missing == "error" and unknown.any():
         raise ValueError(
             f"{_FAULT} but has missing values in rows {_rows(unknown)}. Drop those "

@@ -196,6 +196,8 @@ class GroupCounts:
         min_impact_ratio: float | None = None,
         min_balance: float | None = None,
         bounds: Mapping[Any, tuple[float, float]] | None = None,
+        counts: Mapping[Any, tuple[DataLike, DataLike]] | None = None,
+        min_if_present: Mapping[Any, float] | None = None,
         size_min: DataLike = None,
         size_max: DataLike = None,
         intersectional: bool = True,
@@ -212,6 +214,8 @@ class GroupCounts:
             min_impact_ratio=min_impact_ratio,
             min_balance=min_balance,
             bounds=bounds,
+            counts=counts,
+            min_if_present=min_if_present,
             size_min=size_min,
             size_max=size_max,
         )

@@ -165,3 +165,10 @@ def test_scorers_can_leave_out_unknown_groups(metric):
     assert scorer(
         model, X, y, sensitive_features=features, sample_weight=weights
     ) == pytest.approx(call(metric, *kept, sample_weight=weights[known]))
+
+
+def test_violation_of_counts_and_presence():
+    table = metrics.GroupCounts([0, 0, 0, 1, 1, 1], sensitive_features=list("aababb"))
+    assert table.violation(counts={"a": ([0, 3], 4)}).tolist() == [0, 2]
+    assert table.violation(min_if_present={"b": 2}).tolist() == [1, 0]
+    assert table.violation(size_max=[1, 5], delta=None).tolist() == [2, 0]
