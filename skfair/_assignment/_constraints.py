@@ -171,7 +171,7 @@ class Constraints:
         """The same bounds on new groups, each of which has `shares` of the old."""
         return replace(self, totals=totals, loads=self.loads @ shares.T)
 
-    def nonempty(self, fewest: float = 1) -> "Constraints":
+    def nonempty(self, fewest: Array | float = 1) -> "Constraints":
         """Also ask for this many rows in every cluster."""
         floor = self.floor.copy()
         floor[0] = floor[0].clip(fewest)

@@ -14,7 +14,7 @@ import numpy as np
 
 from skfair._assignment._candidates import Neighborhood, gather
 from skfair._assignment._conflict import explain_conflict
-from skfair._assignment._constraints import NOISE
+from skfair._assignment._constraints import NOISE, Constraints
 from skfair._assignment._costs import Costs
 from skfair._assignment._dual import Dual, NewtonState
 from skfair._assignment._program import solve_program
@@ -84,7 +84,7 @@ class ItemSolver:
         book, items = self._book, self._book.items
         costs = items.costs(costs)
         try:
-            relaxed, _ = relax(book.relaxation, costs, state)
+            relaxed = relax_types(book.relaxation, costs, state)
         except InfeasibleRelaxation:
             raise explain_conflict(book, is_proven=True) from None
         multipliers = np.zeros(book.constraints.floor.shape)
@@ -189,6 +189,16 @@ class ItemSolver:
         if x is not None and fewer.costs @ x < cost:
             arcs = kept[x > 0.5]
         return arcs, float(np.clip(excess - cost + least, 0, excess))
+
+
+def relax_types(
+    relaxation: Constraints, costs: Costs, state: NewtonState | None
+) -> Solution:
+    """Solve the relaxation, from a `state` whose prices may be those of other types."""
+    if state is not None:
+        multipliers = state.dual.variables
+        state = state._replace(dual=Dual(relaxation.prices(multipliers), multipliers))
+    return relax(relaxation, costs, state)[0]
 
 
 def _is_whole(relaxed: Solution) -> bool:

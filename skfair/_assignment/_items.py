@@ -6,7 +6,7 @@ items into a few types with about the same shares, and takes those for its group
 """
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -32,6 +32,8 @@ from skfair.exceptions import InfeasibleConstraintsError
 
 # The types of mixed items, for each group and in all, and the items that define them.
 _TYPES_PER_GROUP, _MOST_TYPES, _MOST_TYPED = 8, 48, 10_000
+# The same for the last prices, and their cells.
+_FINE_TYPES, _FINE_CELLS = 128, 2500
 
 
 @dataclass(frozen=True, eq=False)
@@ -62,10 +64,8 @@ class Items:
     of_row: Array | None = None
 
     @classmethod
-    def of(
-        cls, groups: Groups, links: Links = NO_LINKS, n_types: int | None = None
-    ) -> "Items":
-        """Merge the rows that must be together; mixed items make up to `n_types`."""
+    def of(cls, groups: Groups, links: Links = NO_LINKS) -> "Items":
+        """Merge the rows that must be together, and sort the items into a few types."""
         weights, shares, of_row, unit = groups.weights, groups.probabilities, None, 1.0
         if weights is not None:
             # A power of two keeps whole weights exact.
@@ -85,9 +85,21 @@ class Items:
                 groups.totals / unit,
             )
         else:
-            n_types = n_types or min(_TYPES_PER_GROUP * len(groups), _MOST_TYPES)
+            n_types = min(_TYPES_PER_GROUP * len(groups), _MOST_TYPES)
             types, means, totals = _sort_into_types(shares, weights, n_types)
         return cls(groups, links, types, means, totals, weights, unit, shares, of_row)
+
+    def refined(self, n_clusters: int) -> "Items":
+        """The same items in more types, for the prices that will be kept.
+
+        Where shares vary little the prices are steep, and coarse types would misprice
+        the items at their edges. The centres need no such care.
+        """
+        n_types = min(_FINE_TYPES, _FINE_CELLS // n_clusters)
+        if self.shares is None or n_types <= len(self.type_totals):
+            return self
+        types, means, totals = _sort_into_types(self.shares, self.weights, n_types)
+        return replace(self, types=types, type_shares=means, type_totals=totals)
 
     @property
     def are_plain_rows(self) -> bool:

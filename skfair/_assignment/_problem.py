@@ -6,6 +6,7 @@ rounding is about the table of counts alone, and a flow then places the rows exa
 """
 
 from contextlib import suppress
+from dataclasses import replace
 from numbers import Integral
 from typing import NamedTuple
 
@@ -40,7 +41,8 @@ class Problem(NamedTuple):
             feasible = require_feasible(request)
             return cls(items, tightened(feasible), feasible)
         book = Rulebook(request, items, nonempty=True)
-        return cls(items, book.relaxation, ItemSolver(book))
+        solver = ItemSolver(replace(book, items=items.refined(request.n_clusters)))
+        return cls(items, book.relaxation, solver)
 
     def resized(self, fractional: Array) -> "Problem | None":
         """The problem with sizes fixed, if whole rows cannot come near these counts."""
@@ -63,7 +65,8 @@ def solve_request(costs: Costs, request: Request, items: Items) -> AnySolution:
     """Solve from cold, leaving clusters empty unless a rule forbids it."""
     allowed = allowed_placements(costs)
     if allowed is not None or not _is_about_counts(request, items):
-        return ItemSolver(Rulebook(request, items, allowed), branch=True)(costs)
+        book = Rulebook(request, items.refined(request.n_clusters), allowed)
+        return ItemSolver(book, branch=True)(costs)
     constraints = request.constraints()
     if not constraints.violation(constraints.even_split()):
         feasible = find_feasible(constraints) if request.size_min else None

@@ -2,7 +2,7 @@
 
 q(x) is a classifier's estimate of the group. It takes the group's place in the bounds,
 and the centres descend under that rule. What is left is q's error within each cluster.
-It is measured on the true counts, and each bound is moved by as much.
+It is measured on the true counts, out of fold, and each bound is moved by as much.
 """
 
 from dataclasses import replace
@@ -12,14 +12,16 @@ from typing import NamedTuple
 import numpy as np
 
 from skfair._assignment._bounds import Bounds
+from skfair._assignment._chance import Chance
 from skfair._assignment._conflict import explain_conflict
 from skfair._assignment._constraints import Constraints
-from skfair._assignment._dual import Dual
+from skfair._assignment._costs import Costs
+from skfair._assignment._item_solver import relax_types
 from skfair._assignment._items import Items
-from skfair._assignment._parameters import MAX_CELLS, Request
+from skfair._assignment._parameters import Request
+from skfair._assignment._problem import Problem
 from skfair._assignment._rule import Rule
 from skfair._assignment._rulebook import Rulebook, has_room
-from skfair._assignment._solve import relax
 from skfair._centers._lloyd import priced_step
 from skfair._centers._objectives import Objective
 from skfair._centers._pairing import paired_with_limits
@@ -28,13 +30,10 @@ from skfair._centers._starts import Search, best_of_starts
 from skfair._data._groups import Groups
 from skfair._data._rows import Chunk, Rows
 from skfair._utils._typing import Array
+from skfair.exceptions import InfeasibleConstraintsError
 
-# A rule's answer to a correction is only roughly as planned, so each goes part way.
-_ROUNDS, _DAMPING = 4, 0.7
-# Blind prices are steep, so they are set on this many types and not on a few.
-_FINE_TYPES = 128
-# A miss within so many standard deviations of a count may be chance.
-_CHANCE = 3.0
+# A rule answers a correction only roughly as planned, so each one goes part way.
+_FEWEST_ROUNDS, _MOST_ROUNDS, _DAMPING = 3, 8, 0.7
 
 
 class BlindClustering(NamedTuple):
@@ -45,7 +44,7 @@ class BlindClustering(NamedTuple):
     labels: Array
     cost: float
     counts: Array
-    unseen_counts: Array  # as if the classifier had not seen the rows
+    n_iter: int
 
 
 def fit_blind(
@@ -55,69 +54,108 @@ def fit_blind(
     request: Request,
     proxy: Proxy,
     search: Search,
-) -> tuple[BlindClustering, int]:
-    """Return the corrected rule, and the steps that its centres took."""
+) -> BlindClustering:
+    """Return a rule that misses no bound by more than chance, or raise."""
     book = Rulebook(request, Items.of(groups), nonempty=True)
     if not book.has_room():
         raise explain_conflict(book)
-    aim = wanted = book.constraints.select(book.is_relaxed)
-    estimated = replace(groups, probabilities=proxy.unseen @ proxy.calibration)
+    wanted, unit = book.constraints.select(book.is_relaxed), book.items.unit
+    chance, n_clusters = Chance.of(wanted, book.items.weights), rows.width
+    estimated = replace(groups, probabilities=proxy.seen @ proxy.calibration)
 
     items = Items.of(estimated)
+    if has_room(larger := wanted.nonempty(chance.least_size()), items):
+        wanted = larger
     step = priced_step(objective, Bounds(items.on_types(wanted)))
     step = paired_with_limits(step, objective, items.on_types(wanted), search)
     descent = best_of_starts(items.rows(rows), objective, step, search)
 
-    items = Items.of(estimated, n_types=min(_FINE_TYPES, MAX_CELLS // rows.width))
-    centers, state = descent.centers, descent.state.newton
-    for _ in range(_ROUNDS):
-        centers, on_types = centers.astype(rows.X.dtype), items.on_types(aim)
-        costs = items.costs(objective.costs(rows, centers.astype(float)))
-        multipliers = state.dual.variables
-        state = state._replace(dual=Dual(on_types.prices(multipliers), multipliers))
-        relaxed, _ = relax(on_types, costs, state)
+    planned = items.type_shares.T @ descent.state.counts
+    items = items.refined(n_clusters)
+    centers, state, error = descent.centers, descent.state.newton, 0 * planned
+    for n_rounds in range(1, _MOST_ROUNDS + 1):
+        stored = centers.astype(rows.X.dtype)
+        costs = objective.costs(rows, stored.astype(float))
+        aim = _aim(wanted, chance.margins(planned), error, items)
+        relaxed = relax_types(items.on_types(aim), items.costs(costs), state)
         state = state._replace(dual=relaxed.dual)
-        rule = Rule.of_prices(proxy.calibration @ aim.prices(relaxed.dual.variables))
-        result, centers = _try(rows, objective, groups, proxy, centers, rule)
         planned = items.type_shares.T @ relaxed.counts
-        aim = _corrected(wanted, aim, result.unseen_counts / items.unit - planned)
-        if not has_room(aim, items):
-            break
-    return result, descent.n_iter
+        prices = proxy.calibration @ aim.prices(relaxed.dual.variables)
+        rule = _keeping_sizes(
+            Rule.of_prices(prices), costs, proxy.seen, request, groups
+        )
+
+        labels, unseen = (_label(rule, costs, q) for q in (proxy.seen, proxy.unseen))
+        labelled = rows.regroup(labels, n_clusters)
+        cost, centers = objective.refit(labelled, stored.astype(float))
+        counts, expected, held_out = (
+            known.tally(own, n_clusters).T / unit
+            for known, own in [(groups, labels), (estimated, labels), (groups, unseen)]
+        )
+        sizes_hold = not chance.constraints.misses(counts)[0].any()
+        is_fair = sizes_hold and chance.explains(counts) and chance.explains(held_out)
+        if is_fair and n_rounds >= _FEWEST_ROUNDS:
+            counts = counts * unit
+            return BlindClustering(stored, rule, labels, cost, counts, descent.n_iter)
+        found = expected - planned + chance.beyond(held_out - expected, expected)
+        error += _DAMPING * (found - error)
+    raise _out_of_reach(request, counts, held_out, sizes_hold)
 
 
-def _try(
-    rows: Rows,
-    objective: Objective,
-    groups: Groups,
-    proxy: Proxy,
-    centers: Array,
-    rule: Rule,
-) -> tuple[BlindClustering, Array]:
-    """Apply the rule; also return better centres for its labels."""
-    n_clusters, costs = len(centers), objective.costs(rows, centers.astype(float))
-    labels, unseen = (
-        rule.label_blindly(costs, partial(_own_rows, estimates))
-        for estimates in (proxy.seen, proxy.unseen)
-    )
-    cost, better = objective.refit(
-        rows.regroup(labels, n_clusters), centers.astype(float)
-    )
-    tables = (groups.tally(own, n_clusters).T * 1.0 for own in (labels, unseen))
-    return BlindClustering(centers, rule, labels, cost, *tables), better
+def _aim(
+    wanted: Constraints, margins: Array, error: Array, items: Items
+) -> Constraints:
+    """The bounds under which counts plus `error` are within `wanted` by the `margins`.
+
+    Where X says too little to move the counts so far, they move as far as it allows.
+    """
+    sums, on_size = wanted.sums(error), (wanted.level == 0)[:, None]
+    rise = margins - sums + on_size * np.outer(wanted.low, sums[0])
+    fall = margins + sums - on_size * np.outer(wanted.high, sums[0])
+    for part in 1, 1 / 2, 1 / 4:
+        floor, ceiling = wanted.floor + part * rise, wanted.ceiling - part * fall
+        if has_room(aim := replace(wanted, floor=floor, ceiling=ceiling), items):
+            return aim
+    return wanted
+
+
+def _keeping_sizes(
+    rule: Rule, costs: Costs, estimates: Array, request: Request, groups: Groups
+) -> Rule:
+    """Add a price that all groups pay alike, so that the sizes hold exactly."""
+    if request.size_min is None and request.size_max is None:
+        return rule
+    one = replace(Groups.single(len(estimates)), weights=groups.weights)
+    limits = {"size_min": request.size_min, "size_max": request.size_max}
+    problem = Problem.of(Request.of(one, request.n_clusters, **limits), Items.of(one))
+    priced = costs.table() + rule.paid(one.codes, estimates)
+    solution = problem.solve(Costs.of_matrix(priced, one.codes, 1))
+    return Rule.of_prices(rule.prices + solution.rule().prices)
+
+
+def _label(rule: Rule, costs: Costs, estimates: Array) -> Array:
+    return rule.label_blindly(costs, partial(_own_rows, estimates))
 
 
 def _own_rows(table: Array, chunk: Chunk) -> Array:
     return table[chunk.start : chunk.start + len(chunk.groups)]
 
 
-def _corrected(wanted: Constraints, aim: Constraints, error: Array) -> Constraints:
-    """Move `aim` towards the bounds under which counts plus `error` meet `wanted`."""
-    sums, on_size = wanted.sums(error), (wanted.level == 0)[:, None]
-    floor = wanted.floor - sums + on_size * np.outer(wanted.low, sums[0])
-    ceiling = wanted.ceiling - sums + on_size * np.outer(wanted.high, sums[0])
-    return replace(
-        wanted,
-        floor=_DAMPING * floor + (1 - _DAMPING) * aim.floor,
-        ceiling=_DAMPING * ceiling + (1 - _DAMPING) * aim.ceiling,
+def _out_of_reach(
+    request: Request, counts: Array, held_out: Array, sizes_hold: bool
+) -> InfeasibleConstraintsError:
+    def impact_ratio(table: Array) -> float:
+        sums = (request.sets.members @ table)[request.set_totals > 0]
+        rates = (sums / sums.sum(axis=1, keepdims=True))[:, sums.any(axis=0)]
+        return float(np.floor(100 * rates.min(axis=0) / rates.max(axis=0)).min() / 100)
+
+    n_used = np.count_nonzero(counts.any(axis=0))
+    sizes = "" if sizes_hold else " It misses the sizes, since like rows stay together."
+    return InfeasibleConstraintsError(
+        "No group-blind rule was found that meets the bounds with every cluster in "
+        f"use. The one found fills {n_used} of {request.n_clusters} clusters, and "
+        f"reaches min_impact_ratio={impact_ratio(counts):g} on the training rows and "
+        f"{impact_ratio(held_out):g} on rows that its proxy had not seen.{sizes} Ask "
+        "for less, use fewer clusters or more columns, or set group_blind=False. If "
+        "the two figures differ much, the proxy overfits: regularise it."
     )

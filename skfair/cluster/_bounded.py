@@ -117,10 +117,9 @@ class BoundedClusterer(FairClusterer):
                 "cannot_link or min_if_present."
             )
         proxy = fit_proxy(self.proxy, rows.X, groups, make_rng(self.random_state))
-        result, self.n_iter_ = fit_blind(
+        centers, rule, labels, self.inertia_, counts, self.n_iter_ = fit_blind(
             rows, objective, groups, request, proxy, Search.of(self)
         )
-        centers, rule, labels, self.inertia_, counts, _ = result
         self._store(rule, centers, labels, objective.metric, uses_groups=False)
         self.proxy_, self.prices_ = proxy.classifier, rule.prices
         self.max_violation_ = request.violation(counts)
