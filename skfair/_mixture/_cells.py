@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import softmax
 
+from skfair._data._rows import rows_by_code
 from skfair._mixture._additive import Mixture, indicators, maximize
 from skfair._utils._typing import Array
 
@@ -69,9 +70,7 @@ def cell_means(
 
 def rows_by_group(groups: Array, n_groups: int) -> list[Array]:
     """The positions of each group's rows."""
-    # Small integers are sorted in linear time.
-    order = np.argsort(groups.astype(np.int16), kind="stable")
-    return np.split(order, np.bincount(groups, minlength=n_groups).cumsum()[:-1])
+    return rows_by_code(groups, np.bincount(groups, minlength=n_groups))
 
 
 def _variance_between_centers(

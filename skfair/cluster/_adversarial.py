@@ -17,6 +17,7 @@ class AdversarialFairClustering(DeepClusterer):
     Parameters
     ----------
     n_clusters : int, default=8
+        The number of clusters.
     fairness_weight : float, default=1.0
         The weight of the critic's gradient. 0 ignores the groups.
     latent_dim : int or "auto", default="auto"
@@ -30,26 +31,38 @@ class AdversarialFairClustering(DeepClusterer):
     max_epochs : int, default=10
         The epochs of pretraining, and of clustering.
     batch_size : int, default=256
+        The rows in one training step.
     learning_rate : float, default=0.003
+        The peak step size of the AdamW optimiser.
     device : str, default="auto"
         "cpu", "cuda", "cuda:1" or "mps". "auto" takes a GPU, if there is one, for
         images or an `encoder`.
     random_state : int, RandomState instance or None, default=None
+        An int makes the result repeat, for one device and thread count.
     verbose : int, default=0
         1 shows progress bars.
 
     Attributes
     ----------
     labels_ : ndarray of shape (n_samples,)
+        The cluster of each training row.
     cluster_centers_ : ndarray of shape (n_clusters, latent_dim)
         The clusters' means in the embedding.
     groups_ : ndarray of shape (n_groups,) or None
+        The groups seen in :meth:`fit`, or None if it was given none.
     history_ : list of dict
         For each epoch, its "stage", "epoch", total "loss" and the loss's terms.
     n_iter_ : int
         The epochs of both stages.
     n_features_in_ : int
+        The number of columns seen in :meth:`fit`.
     feature_names_in_ : ndarray of shape (n_features,)
+        Their names, if `X` was a frame whose column names are all strings.
+
+    See Also
+    --------
+    FairFrechetClustering : The recommended deep estimator.
+    FairoidClustering : A baseline that looks only at the groups' means.
 
     References
     ----------
@@ -57,12 +70,15 @@ class AdversarialFairClustering(DeepClusterer):
 
     Examples
     --------
+    The groups are needed in training, but not for new rows:
+
     >>> from skfair.cluster import AdversarialFairClustering
     >>> from skfair.datasets import make_fair_blobs
     >>> X, _, a = make_fair_blobs(300, 5, random_state=0)
     >>> model = AdversarialFairClustering(3, max_epochs=3, random_state=0)
-    >>> model.fit(X, sensitive_features=a).transform(X).shape
-    (300, 5)
+    >>> model = model.fit(X, sensitive_features=a)
+    >>> model.predict_proba(X[:4]).shape, model.transform(X[:4]).shape
+    ((4, 3), (4, 5))
     """
 
     @property

@@ -14,6 +14,7 @@ from skfair._assignment._feasibility import tightened
 from skfair._assignment._infeasible import require_feasible
 from skfair._assignment._solve import solve
 from skfair._data._groups import Groups, read_groups
+from skfair._mixture._scaling import MOST_DENSE_COLUMNS
 from skfair._utils._random import even_sample, make_rng
 from skfair._utils._sklearn import HasMethods, Interval, StrOptions
 from skfair._utils._typing import Array, DataLike, Matrix, Seed
@@ -139,7 +140,18 @@ class DeepClusterer(FairClusterer):
         self.history_ = session.history
 
     def transform(self, X: DataLike) -> Array:
-        """Return the (n_samples, latent_dim) embedding; no groups are needed."""
+        """Return the embedding of each row; no groups are needed.
+
+        Parameters
+        ----------
+        X : {array-like, sparse matrix} of shape (n_samples, n_features)
+            Rows with the columns seen in :meth:`fit`.
+
+        Returns
+        -------
+        Z : ndarray of shape (n_samples, latent_dim)
+            The embedding.
+        """
         return self._points(X)
 
     def predict_proba(
@@ -149,20 +161,22 @@ class DeepClusterer(FairClusterer):
 
         Parameters
         ----------
-        X : array-like of shape (n_samples, n_features)
-            Dense rows, even after a fit on sparse ones.
+        X : {array-like, sparse matrix} of shape (n_samples, n_features)
+            Rows with the columns seen in :meth:`fit`. With 256 columns or fewer they
+            must be dense.
         sensitive_features : array-like of shape (n_samples,), default=None
-            Needed only where :meth:`predict` needs it.
+            The group of each row. Needed only if the model has hard bounds.
 
         Returns
         -------
         probabilities : ndarray of shape (n_samples, n_clusters)
+            Each row sums to 1.
         """
-        # scikit-learn's contract gives sparse predict_proba to classifiers alone.
-        if sparse.issparse(X):
+        # scikit-learn's checks fail any clusterer that answers for a narrow matrix.
+        if sparse.issparse(X) and X.shape[1] <= MOST_DENSE_COLUMNS:
             raise TypeError(
-                "predict_proba does not take sparse rows. Pass X.toarray(), a slice "
-                "at a time if X is large."
+                f"predict_proba takes sparse rows only with over {MOST_DENSE_COLUMNS} "
+                f"columns, and these have {X.shape[1]}. Pass X.toarray()."
             )
         costs, _ = self._new_costs(X, sensitive_features)
         return costs.probabilities(self._rule["prices"], 1.0)
@@ -175,6 +189,7 @@ class DeepClusterer(FairClusterer):
         Parameters
         ----------
         Z : array-like of shape (n_samples, latent_dim)
+            Points of the embedding, such as :meth:`transform` returns.
         sensitive_features : array-like of shape (n_samples,), default=None
             The group in whose style each row is decoded. Without it the result is the
             mean over the groups, weighted by their sizes.
@@ -182,6 +197,7 @@ class DeepClusterer(FairClusterer):
         Returns
         -------
         X : ndarray of shape (n_samples, n_features)
+            The decoded rows, in the units of the data.
         """
         check_is_fitted(self)
         z = check_array(Z, input_name="Z")
@@ -212,12 +228,14 @@ class DeepClusterer(FairClusterer):
         Parameters
         ----------
         n_samples : int, default=1
+            How many rows to generate.
         random_state : int, RandomState instance or None, default=None
-            None uses the estimator's.
+            Seeds the draw. None uses the estimator's `random_state`.
 
         Returns
         -------
         X : ndarray of shape (n_samples, n_features)
+            The generated rows.
         labels : ndarray of shape (n_samples,)
             The cluster that each row was drawn from.
         """

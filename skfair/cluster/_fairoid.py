@@ -10,8 +10,8 @@ class FairoidClustering(DeepClusterer):
 
     A pretrained VAE is sharpened around centres, within each group. A group's mean in
     the embedding is its fairoid, and the fairness loss is the KL from equal shares to
-    each centre's soft assignment to the fairoids. Wang and Davidson smooth that
-    assignment to get their target; equal shares are the limit of the smoothing.
+    each centre's soft assignment to the fairoids. Wang and Davidson approach equal
+    shares through a smoothed copy of that assignment; here they are the target itself.
 
     It is a baseline. Means say nothing of what lies within a cluster, so the loss can
     be 0 while the groups are easy to tell apart. :class:`FairFrechetClustering` hides
@@ -20,6 +20,7 @@ class FairoidClustering(DeepClusterer):
     Parameters
     ----------
     n_clusters : int, default=8
+        The number of clusters.
     fairness_weight : float, default=1.0
         The weight of the fairness loss. 0 ignores the groups.
     latent_dim : int or "auto", default="auto"
@@ -33,26 +34,38 @@ class FairoidClustering(DeepClusterer):
     max_epochs : int, default=10
         The epochs of pretraining, and of clustering.
     batch_size : int, default=256
+        The rows in one training step.
     learning_rate : float, default=0.003
+        The peak step size of the AdamW optimiser.
     device : str, default="auto"
         "cpu", "cuda", "cuda:1" or "mps". "auto" takes a GPU, if there is one, for
         images or an `encoder`.
     random_state : int, RandomState instance or None, default=None
+        An int makes the result repeat, for one device and thread count.
     verbose : int, default=0
         1 shows progress bars.
 
     Attributes
     ----------
     labels_ : ndarray of shape (n_samples,)
+        The cluster of each training row.
     cluster_centers_ : ndarray of shape (n_clusters, latent_dim)
         The clusters' means in the embedding.
     groups_ : ndarray of shape (n_groups,) or None
+        The groups seen in :meth:`fit`, or None if it was given none.
     history_ : list of dict
         For each epoch, its "stage", "epoch", total "loss" and the loss's terms.
     n_iter_ : int
         The epochs of both stages.
     n_features_in_ : int
+        The number of columns seen in :meth:`fit`.
     feature_names_in_ : ndarray of shape (n_features,)
+        Their names, if `X` was a frame whose column names are all strings.
+
+    See Also
+    --------
+    FairFrechetClustering : The recommended deep estimator.
+    AdversarialFairClustering : A baseline with a critic on the soft assignments.
 
     References
     ----------
@@ -61,12 +74,15 @@ class FairoidClustering(DeepClusterer):
 
     Examples
     --------
+    The groups are needed in training, but not for new rows:
+
     >>> from skfair.cluster import FairoidClustering
     >>> from skfair.datasets import make_fair_blobs
     >>> X, _, a = make_fair_blobs(300, 5, random_state=0)
     >>> model = FairoidClustering(3, max_epochs=3, random_state=0)
-    >>> model.fit(X, sensitive_features=a).transform(X).shape
-    (300, 5)
+    >>> model = model.fit(X, sensitive_features=a)
+    >>> model.predict_proba(X[:4]).shape, model.transform(X[:4]).shape
+    ((4, 3), (4, 5))
     """
 
     @property

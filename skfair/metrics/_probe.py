@@ -52,9 +52,10 @@ def identifiability_score(
     """The best held-out AUC of several classifiers that predict the group from `X`.
 
     It is about 0.5 when the groups cannot be told apart, and 1 when `X` gives them
-    away. Without `labels` it measures **overall**, so it includes what a row's cluster
-    says of its group. With `labels` it measures **within clusters**, and leaves that
-    out.
+    away, so lower is fairer.
+
+    Without `labels` it measures **overall**, so it includes what a row's cluster says
+    of its group. With `labels` it measures **within clusters**, and leaves that out.
 
     The probes are a linear model, nearest neighbours, an RBF machine, an MLP and
     boosted trees, each on standardised and on whitened columns. Whitening finds a group
@@ -63,21 +64,29 @@ def identifiability_score(
     Parameters
     ----------
     X : array-like or sparse matrix of shape (n_samples, n_features)
+        The rows or the embedding to probe.
     labels : array-like of shape (n_samples,), default=None
         With clusters, the result is the mean of :func:`identifiability_by_cluster`,
         weighted by their sizes.
     sensitive_features : array-like of shape (n_samples,) or (n_samples, n_columns)
+        The group of each row; several columns mean their intersections.
     probe : classifier, default=None
         A classifier with ``predict_proba``, to use alone and on `X` as it is.
     max_samples : int, default=20000
         About how many rows are used, drawn evenly from the groups.
     random_state : int, RandomState instance or None, default=0
+        Seeds the rows drawn, the folds and the probes.
 
     Returns
     -------
     auc : float
         The mean over three folds, and over each group against the rest, so unequal
         groups do not move it.
+
+    See Also
+    --------
+    identifiability_by_cluster : The score of each cluster.
+    fair_frechet_distance : A distance between the groups that needs no classifier.
 
     Notes
     -----
@@ -89,10 +98,20 @@ def identifiability_score(
 
     Examples
     --------
-    >>> from skfair.datasets import make_identifiable_gaussians
+    >>> import numpy as np
     >>> from skfair.metrics import identifiability_score
-    >>> X, _, a = make_identifiable_gaussians(300, random_state=0)
-    >>> identifiability_score(X, sensitive_features=a) > 0.99
+    >>> X = np.random.default_rng(0).normal(size=(400, 3))
+    >>> group = np.arange(400) % 2
+
+    Rows that have nothing to do with the group score about 0.5:
+
+    >>> identifiability_score(X, sensitive_features=group) < 0.6
+    True
+
+    Groups with the same mean but different spreads are still told apart:
+
+    >>> X[group == 1] *= 4
+    >>> identifiability_score(X, sensitive_features=group) > 0.9
     True
     """
     rng = make_rng(random_state)
@@ -122,18 +141,26 @@ def identifiability_by_cluster(
     max_samples: int = 20_000,
     random_state: Seed = 0,
 ) -> dict[Any, float]:
-    """:func:`identifiability_score` within each cluster, with probes for each.
+    """How well classifiers predict the group from `X`, within each cluster.
+
+    Each cluster gets the probes of :func:`identifiability_score`, trained on its own
+    rows. A score is about 0.5 where the groups cannot be told apart, and 1 where `X`
+    gives them away, so lower is fairer.
 
     Parameters
     ----------
     X : array-like or sparse matrix of shape (n_samples, n_features)
+        The rows or the embedding to probe.
     labels : array-like of shape (n_samples,)
+        The cluster of each row.
     sensitive_features : array-like of shape (n_samples,) or (n_samples, n_columns)
+        The group of each row; several columns mean their intersections.
     probe : classifier, default=None
         A classifier with ``predict_proba``, to use in place of the several probes.
     max_samples : int, default=20000
         About how many rows are used in all.
     random_state : int, RandomState instance or None, default=0
+        Seeds the rows drawn, the folds and the probes.
 
     Returns
     -------
@@ -141,13 +168,22 @@ def identifiability_by_cluster(
         Each cluster's score. A cluster without two groups to compare scores 1: it
         gives the group away itself.
 
+    See Also
+    --------
+    identifiability_score : One score for all rows.
+
     Examples
     --------
-    >>> from skfair.datasets import make_identifiable_gaussians
+    The groups differ in the second cluster alone:
+
+    >>> import numpy as np
     >>> from skfair.metrics import identifiability_by_cluster
-    >>> X, y, a = make_identifiable_gaussians(100, random_state=0)
-    >>> min(identifiability_by_cluster(X, y, sensitive_features=a).values()) > 0.95
-    True
+    >>> X = np.random.default_rng(0).normal(size=(200, 2))
+    >>> labels, group = np.arange(200) // 100, np.arange(200) % 2
+    >>> X[(labels == 1) & (group == 1)] += 5
+    >>> scores = identifiability_by_cluster(X, labels, sensitive_features=group)
+    >>> scores[0] < 0.7, scores[1] > 0.99
+    (True, True)
     """
     rng = make_rng(random_state)
     found = _by_cluster(X, labels, sensitive_features, probe, max_samples, rng)

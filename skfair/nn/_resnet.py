@@ -55,7 +55,10 @@ class ResNetFeatures(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEsti
         resize the shorter side, and keep a central square. With False, or without that
         file, the whole image is squeezed into the square.
     batch_size : int, default=16
+        How many images pass through the network at once.
     device : str, default="auto"
+        "cpu", "cuda", "cuda:1" or "mps". "auto" takes a GPU if there is one, and an
+        absent device is replaced by the CPU.
     verbose : int, default=0
         1 shows a progress bar.
 
@@ -63,6 +66,29 @@ class ResNetFeatures(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEsti
     ----------
     white_ : float
         The value of a white pixel: 1 or 255.
+    n_features_in_ : int
+        The number of columns seen in :meth:`fit`.
+    feature_names_in_ : ndarray of shape (n_features,)
+        Their names, if `X` was a frame whose column names are all strings.
+
+    See Also
+    --------
+    skfair.cluster.FairFrechetClustering : Clusters such features, and hides the group.
+
+    References
+    ----------
+    He, Zhang, Ren and Sun (2016). Deep residual learning for image recognition. CVPR.
+
+    Examples
+    --------
+    Each row is one flattened image. The first fit downloads the weights.
+
+    >>> from sklearn.datasets import load_sample_image
+    >>> from skfair.nn import ResNetFeatures
+    >>> photo = load_sample_image("flower.jpg")
+    >>> encoder = ResNetFeatures(photo.shape)
+    >>> encoder.fit_transform(photo.reshape(1, -1)).shape  # doctest: +SKIP
+    (1, 2048)
     """
 
     _parameter_constraints: ClassVar = {
@@ -100,7 +126,20 @@ class ResNetFeatures(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEsti
 
     @fit_context(prefer_skip_nested_validation=True)
     def fit(self, X: DataLike, y: Any = None) -> Self:
-        """Load the weights."""
+        """Load the weights, and note the range of the pixels.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_samples, n_features)
+            Flattened images, with the channels last.
+        y : Ignored
+            Not used.
+
+        Returns
+        -------
+        self : ResNetFeatures
+            The fitted transformer.
+        """
         X = validate_data(self, X, dtype=_PIXEL_TYPES)
         if check_image_shape(self.image_shape, X.shape[1])[2] not in (1, 3):
             raise ValueError("ResNetFeatures needs images with 1 or 3 channels.")
@@ -114,7 +153,18 @@ class ResNetFeatures(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEsti
         return self
 
     def transform(self, X: DataLike) -> Array:
-        """Return the (n_samples, 2048) features; other ResNets have other widths."""
+        """Return the features of each image.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_samples, n_features)
+            Flattened images, with the range of pixels seen in :meth:`fit`.
+
+        Returns
+        -------
+        features : ndarray of shape (n_samples, 2048)
+            The last pooled layer. Other ResNets than ResNet-50 may have other widths.
+        """
         check_is_fitted(self, "white_")
         X = validate_data(self, X, dtype=_PIXEL_TYPES, reset=False)
         _check_pixels(X, self.white_)
@@ -149,10 +199,9 @@ class ResNetFeatures(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEsti
 
 def _read_cropping(model: str | os.PathLike[str]) -> tuple[float, str] | None:
     """The share of the shorter side that the model's preprocessing keeps, and how."""
+    processors = _transformers().ImageProcessingMixin
     try:
-        settings = _transformers().ImageProcessingMixin.get_image_processor_dict(model)[
-            0
-        ]
+        settings, _ = processors.get_image_processor_dict(model)
     except OSError:
         return None
     if "crop_pct" not in settings:

@@ -117,6 +117,7 @@ def test_sparse_rows():
     Z = model.fit_transform(X, sensitive_features=groups)
     assert matched_accuracy_score(y, model.labels_) > 0.98
     assert_allclose(model.transform(X.toarray()), Z, atol=1e-3)
+    assert_allclose(model.predict_proba(X), model.predict_proba(X.toarray()), atol=1e-3)
     assert model.inverse_transform(Z).shape == X.shape
 
     narrow, model = X[:, :50], FairFrechetClustering(**QUICK)
