@@ -7,6 +7,7 @@ from skfair.cluster._fairoid import FairoidClustering
 from skfair.cluster._frechet import FairFrechetClustering
 from skfair.cluster._kmeans import FairKMeans
 from skfair.cluster._kmedian import FairKMedian
+from skfair.cluster._online import OnlineAssigner
 from skfair.cluster._socially_fair import SociallyFairKMeans
 from skfair.cluster._variational import VariationalFairClustering
 
@@ -18,6 +19,7 @@ __all__ = [
     "FairKMedian",
     "FairletClustering",
     "FairoidClustering",
+    "OnlineAssigner",
     "SociallyFairKMeans",
     "VariationalFairClustering",
     "fair_assignment",

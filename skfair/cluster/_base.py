@@ -36,14 +36,19 @@ from skfair._data._input import (
 from skfair._data._rows import Rows, refuse_lazy
 from skfair._utils._typing import Array, DataLike, Matrix, Seed
 from skfair.cluster._clusterer import BaseFairClusterer
+from skfair.cluster._online import OnlineAssigner
 
 
 def _has_bounds(estimator: "FairClusterer") -> bool:
     if all(value is None for value in estimator._bound_parameters().values()):
-        raise AttributeError("assign holds a batch to hard bounds, and none are set.")
+        raise AttributeError("assign and stream keep hard bounds, and none are set.")
+    return True
+
+
+def _assigns_batches(estimator: "FairClusterer") -> bool:
     if hasattr(estimator, "proxy_"):
         raise AttributeError("A group-blind model decides each row alone: use predict.")
-    return True
+    return _has_bounds(estimator)
 
 
 class FairClusterer(
@@ -102,7 +107,7 @@ class FairClusterer(
             check_same_certainty(self._had_probabilities, groups)
         return self._rule_for(groups).label(costs, random_state, groups.probabilities)
 
-    @available_if(_has_bounds)
+    @available_if(_assigns_batches)
     def assign(
         self,
         X: DataLike,
@@ -142,6 +147,20 @@ class FairClusterer(
         return assign_batch(
             costs, groups, request, self._rule_for(groups), random_state
         )
+
+    @available_if(_has_bounds)
+    def stream(self) -> OnlineAssigner:
+        """Start a stream, which labels rows as they arrive within the current bounds.
+
+        Unlike :meth:`predict`, it keeps running totals, and so stays near the bounds
+        when the rows drift. Unlike :meth:`assign`, it need not wait for a batch.
+
+        Returns
+        -------
+        stream : OnlineAssigner
+            It has assigned no rows, and holds its own copy of the model.
+        """
+        return OnlineAssigner(self)
 
     def transform(self, X: DataLike) -> Array:
         """Return the distances from each row to the centres; no groups are needed."""
