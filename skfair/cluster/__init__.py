@@ -1,6 +1,7 @@
 """Fair clustering estimators."""
 
 from skfair.cluster._adversarial import AdversarialFairClustering
+from skfair.cluster._anticlustering import FairAnticlustering
 from skfair.cluster._fair_assignment import FairAssignment, fair_assignment
 from skfair.cluster._fairlet import FairletClustering
 from skfair.cluster._fairoid import FairoidClustering
@@ -13,6 +14,7 @@ from skfair.cluster._variational import VariationalFairClustering
 
 __all__ = [
     "AdversarialFairClustering",
+    "FairAnticlustering",
     "FairAssignment",
     "FairFrechetClustering",
     "FairKMeans",
