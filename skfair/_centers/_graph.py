@@ -30,6 +30,13 @@ def neighbor_graph(neighbors: Array, n_nodes: int) -> sparse.csr_array:
     return sparse.csr_array(entries, shape=(n_rows, n_nodes))
 
 
+def undirected(affinities: Matrix) -> sparse.csr_array:
+    """Give each link the mean of its two directions, and drop the loops."""
+    graph = sparse.csr_array(affinities, dtype=np.float64)
+    graph = graph - sparse.diags_array(graph.diagonal())
+    return (graph + graph.T) / 2
+
+
 def links_between(graph: Matrix, labels: Array, n_clusters: int) -> Array:
     """The (n_clusters, n_clusters) weights of the links from each cluster to each."""
     cells = labels.astype(np.intp).repeat(np.diff(graph.indptr)) * n_clusters

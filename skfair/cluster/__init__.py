@@ -10,6 +10,7 @@ from skfair.cluster._kmeans import FairKMeans
 from skfair.cluster._kmedian import FairKMedian
 from skfair.cluster._online import OnlineAssigner
 from skfair.cluster._socially_fair import SociallyFairKMeans
+from skfair.cluster._spectral import FairSpectralClustering
 from skfair.cluster._variational import VariationalFairClustering
 
 __all__ = [
@@ -19,6 +20,7 @@ __all__ = [
     "FairFrechetClustering",
     "FairKMeans",
     "FairKMedian",
+    "FairSpectralClustering",
     "FairletClustering",
     "FairoidClustering",
     "OnlineAssigner",
