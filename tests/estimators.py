@@ -5,11 +5,20 @@ from sklearn.base import BaseEstimator, clone
 from skfair import cluster
 
 VARIANTS = {
+    "FairAnticlustering": [{"match": "variances"}],
     "FairKMedian": [{"metric": "manhattan"}, {"medoids": True}],
     "FairletClustering": [{"objective": "center"}],
     "VariationalFairClustering": [{"objective": "kmedian"}, {"objective": "ncut"}],
     "FairFrechetClustering": [{"objective": "paper"}, {"delta": 0.2}],
 }
+_QUICK = {
+    "FairAnticlustering": {"max_iter": 50},
+    "FairSpectralClustering": {"n_init": 2, "max_iter": 2},
+}
+
+
+def predicts(estimator):
+    return hasattr(estimator, "predict")
 
 
 def is_deep(estimator):
@@ -18,7 +27,8 @@ def is_deep(estimator):
 
 def _quick(kind):
     estimator = kind(3, random_state=0)
-    return estimator.set_params(max_epochs=3) if is_deep(estimator) else estimator
+    changes = {"max_epochs": 3} if is_deep(estimator) else _QUICK.get(kind.__name__, {})
+    return estimator.set_params(**changes)
 
 
 DEFAULTS = [
@@ -31,7 +41,8 @@ ALL = DEFAULTS + [
     for estimator in DEFAULTS
     for changes in VARIANTS.get(type(estimator).__name__, [])
 ]
-CENTER_BASED = [estimator for estimator in ALL if not is_deep(estimator)]
+PREDICTING = list(filter(predicts, ALL))
+CENTER_BASED = [estimator for estimator in PREDICTING if not is_deep(estimator)]
 
 
 def name(estimator):

@@ -5,6 +5,7 @@ import random
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import nullcontext
 
 import numpy as np
 import pandas as pd
@@ -18,17 +19,24 @@ from sklearn.exceptions import NotFittedError
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.utils import estimator_checks
+from sklearn.utils.validation import check_is_fitted
 
-from skfair.cluster import FairletClustering, SociallyFairKMeans
+from skfair.cluster import (
+    FairAnticlustering,
+    FairletClustering,
+    FairSpectralClustering,
+    SociallyFairKMeans,
+)
 from skfair.datasets import make_fair_blobs
 from skfair.exceptions import MissingSensitiveFeaturesWarning
 from skfair.metrics import proportional_balance_score
-from tests.estimators import ALL, CENTER_BASED, DEFAULTS, is_deep, name
+from tests.estimators import ALL, CENTER_BASED, DEFAULTS, is_deep, name, predicts
 from tests.pickles import modules_named
 
 every = pytest.mark.parametrize("estimator", ALL, ids=name)
 each_kind = pytest.mark.parametrize("estimator", DEFAULTS, ids=name)
 no_groups = pytest.mark.filterwarnings("ignore:.*without sensitive_features")
+PRECOMPUTED = FairSpectralClustering(3, affinity="precomputed", n_init=1, max_iter=1)
 
 
 def fit(estimator, X, groups, **changes):
@@ -45,22 +53,31 @@ def global_state():
     )
 
 
+def outputs(model, X):
+    """What a fitted model has to show, without groups."""
+    return model.transform(X) if predicts(model) else model.labels_
+
+
 @no_groups
-@every
+@pytest.mark.parametrize("estimator", [*ALL, PRECOMPUTED], ids=name)
 def test_scikit_learn_checks(estimator):
     results = estimator_checks.check_estimator(estimator, on_fail=None)
-    assert [
-        (r["check_name"], r["exception"]) for r in results if r["status"] != "passed"
-    ] == []
+    failed = {
+        r["check_name"]: r["exception"] for r in results if r["status"] != "passed"
+    }
+    # That check wants clusters that follow blobs, which is the reverse of teams, and
+    # passes rows even to an estimator whose tags ask for a square matrix.
+    if isinstance(estimator, FairAnticlustering) or estimator is PRECOMPUTED:
+        del failed["check_clustering"]
+    assert failed == {}
 
 
 @no_groups
 @pytest.mark.filterwarnings("ignore:X (does not have valid|has) feature names")
-@each_kind
+@pytest.mark.parametrize("estimator", list(filter(predicts, DEFAULTS)), ids=name)
 @pytest.mark.parametrize(
     "check",
     [
-        "dataframe_column_names_consistency",
         "get_feature_names_out_error",
         "transformer_get_feature_names_out",
         "transformer_get_feature_names_out_pandas",
@@ -74,6 +91,13 @@ def test_feature_name_checks(estimator, check):
     getattr(estimator_checks, f"check_{check}")(type(estimator).__name__, estimator)
 
 
+@no_groups
+@each_kind
+def test_column_names_are_checked(estimator):
+    check = estimator_checks.check_dataframe_column_names_consistency
+    check(type(estimator).__name__, estimator)
+
+
 @every
 def test_fitted_state(estimator, blobs):
     X, groups = blobs
@@ -84,6 +108,12 @@ def test_fitted_state(estimator, blobs):
 
     assert set(model.labels_) == {0, 1, 2}
     assert model.groups_.tolist() == [0, 1]
+    stored = pickle.dumps(model)
+    assert modules_named(stored) == {"skfair.cluster"}
+    assert_array_equal(pickle.loads(stored).labels_, model.labels_)
+    if not predicts(model):
+        return
+
     labels = model.predict(X, sensitive_features=groups)
     if not isinstance(model, FairletClustering):
         assert_array_equal(labels, model.labels_)
@@ -92,9 +122,6 @@ def test_fitted_state(estimator, blobs):
         model.predict(X[order], sensitive_features=groups[order]), labels[order]
     )
     assert model.score(X) < 0
-
-    stored = pickle.dumps(model)
-    assert modules_named(stored) == {"skfair.cluster"}
     assert_array_equal(
         pickle.loads(stored).predict(X, sensitive_features=groups), labels
     )
@@ -117,7 +144,8 @@ def test_predict_stays_fair_on_new_rows(estimator):
 
 @each_kind
 def test_fit_without_groups_warns(estimator, blobs):
-    with pytest.warns(MissingSensitiveFeaturesWarning):
+    warns = pytest.warns(MissingSensitiveFeaturesWarning)
+    with nullcontext() if isinstance(estimator, FairAnticlustering) else warns:
         model = clone(estimator).fit(blobs[0])
     assert model.groups_ is None
 
@@ -130,8 +158,9 @@ def test_pipeline_routes_groups(estimator, blobs, routing):
     )
     bare = fit(estimator, StandardScaler().fit_transform(X), groups)
     assert_array_equal(pipeline[-1].labels_, bare.labels_)
-    assert len(pipeline.predict(X, sensitive_features=groups)) == len(X)
-    assert pipeline.score(X) < 0
+    if predicts(estimator):
+        assert len(pipeline.predict(X, sensitive_features=groups)) == len(X)
+        assert pipeline.score(X) < 0
 
 
 @each_kind
@@ -155,7 +184,7 @@ def test_refit_leaves_nothing_stale(estimator, blobs):
     model.fit(X[:90, :2], sensitive_features=np.arange(90) % 3)
     fresh = fit(estimator, X[:90, :2], np.arange(90) % 3)
     assert vars(model).keys() == vars(fresh).keys()
-    assert_allclose(model.transform(X[:, :2]), fresh.transform(X[:, :2]))
+    assert_allclose(outputs(model, X[:, :2]), outputs(fresh, X[:, :2]))
 
 
 @each_kind
@@ -165,11 +194,11 @@ def test_failed_fit_changes_nothing(estimator, blobs):
     with pytest.raises(ValueError, match="length 3"):
         model.fit(X, sensitive_features=[0, 1, 0])
     with pytest.raises(NotFittedError):
-        model.transform(X)
-    before = model.fit(X, sensitive_features=groups).transform(X)
+        check_is_fitted(model)
+    before = outputs(model.fit(X, sensitive_features=groups), X)
     with pytest.raises(ValueError, match="looks like an ID"):
         model.fit(X[:, :2], sensitive_features=np.arange(len(X)))
-    assert_array_equal(model.transform(X), before)
+    assert_array_equal(outputs(model, X), before)
 
 
 @each_kind
@@ -190,7 +219,8 @@ def test_verbose_shows_progress(estimator, blobs, capsys):
 
 def test_pickles_open_in_a_new_process(blobs, tmp_path):
     X, groups = blobs
-    models = [fit(estimator, X, groups) for estimator in sorted(DEFAULTS, key=is_deep)]
+    kinds = sorted(filter(predicts, DEFAULTS), key=is_deep)
+    models = [fit(estimator, X, groups) for estimator in kinds]
     cases = [(m, m.predict(X, sensitive_features=groups)) for m in models]
     (tmp_path / "models").write_bytes(pickle.dumps((X, groups, cases)))
     script = """

@@ -22,7 +22,7 @@ from skfair.cluster import FairKMeans, FairletClustering
 from skfair.datasets import make_fair_blobs
 from skfair.exceptions import InfeasibleConstraintsError
 from skfair.metrics import fair_frechet_distance
-from tests.estimators import ALL, CENTER_BASED, DEFAULTS, is_deep, name
+from tests.estimators import ALL, DEFAULTS, is_deep, name, predicts
 from tests.oracles import violation
 
 _rng = np.random.default_rng(0)
@@ -60,11 +60,14 @@ def test_degenerate_data(estimator, case):
             fit(estimator, X, groups, n_clusters=k)
         return
     few = pytest.warns(ConvergenceWarning, match="distinct rows")
-    with few if len(np.unique(X, axis=0)) < k else nullcontext():
+    with (
+        few if predicts(estimator) and len(np.unique(X, axis=0)) < k else nullcontext()
+    ):
         model = fit(estimator, X, groups, n_clusters=k)
     assert set(model.labels_) == set(range(k))
-    assert np.isfinite(model.transform(X)).all()
-    assert set(model.predict(X, sensitive_features=groups)) <= set(range(k))
+    if predicts(model):
+        assert np.isfinite(model.transform(X)).all()
+        assert set(model.predict(X, sensitive_features=groups)) <= set(range(k))
     if getattr(model, "delta", None):
         rule = {"min_impact_ratio": 0.8} if model.delta == "auto" else {"delta": 0.2}
         missed = violation(model.labels_, np.array(groups, str), k, **rule)
@@ -87,13 +90,14 @@ def test_unusable_values_are_named(estimator):
         fit(estimator, np.where(_X > 2, np.nan, _X), _GROUPS)
     with pytest.raises(ValueError, match="too large"):
         fit(estimator, _X * 1e200, _GROUPS)
-    with pytest.raises(ValueError, match="too large"):
-        fit(estimator, _X, _GROUPS).predict(_X * 1e200, sensitive_features=_GROUPS)
+    if predicts(estimator):
+        with pytest.raises(ValueError, match="too large"):
+            fit(estimator, _X, _GROUPS).predict(_X * 1e200, sensitive_features=_GROUPS)
     with pytest.raises(ValueError, match="n_samples=2 should be >= n_clusters=3"):
         fit(estimator, _X[:2], [0, 1])
 
 
-@pytest.mark.parametrize("estimator", CENTER_BASED, ids=name)
+@pytest.mark.parametrize("estimator", [e for e in ALL if not is_deep(e)], ids=name)
 def test_thread_count_does_not_matter(estimator, monkeypatch):
     monkeypatch.setenv("OMP_NUM_THREADS", "2")
     X, _, groups = make_fair_blobs(18_000, random_state=0)
@@ -146,7 +150,7 @@ used = resource.getrusage(resource.RUSAGE_SELF)
 resource.setrlimit(resource.RLIMIT_CPU, (int(used.ru_utime + used.ru_stime) + 10,) * 2)
 size = int(open("/proc/self/statm").read().split()[0]) * resource.getpagesize()
 resource.setrlimit(resource.RLIMIT_AS, (size + 2**28,) * 2)
-for kind in [getattr(cluster, n) for n in cluster.__all__ if "ssignment" not in n]:
+for kind in [getattr(cluster, n) for n in cluster.__all__ if "ssign" not in n]:
     for k, n_groups in (5000, 2), (500, 500):
         with pytest.raises(ValueError, match="past the limits"):
             kind(k).fit(X, sensitive_features=np.arange(len(X)) % n_groups)
