@@ -62,9 +62,10 @@ def _smooth_chunk(
         np.zeros((2, n_clusters)),
     )
     shares = Shares.empty(costs.size)  # only the pages in use are ever touched
-    block = (None, stored_entries(costs)) if sparse.issparse(costs) else (costs, None)
+    is_sparse = sparse.issparse(costs)
     *sums, used = _spread(
-        *block,
+        None if is_sparse else costs,
+        stored_entries(costs) if is_sparse else None,
         chunk.groups,
         chunk.weights,
         prices,

@@ -25,7 +25,7 @@ def looks_like_probabilities(table: Array) -> bool:
     Labels can be fractions too, once they have been scaled. But those take few values,
     and their rows do not add up alike. Columns of 0 and 1 alone are labels.
     """
-    sums, tolerance = table.sum(axis=1), _tolerance(table)
+    sums, tolerance = table.sum(axis=1), sum_tolerance(table.shape[1])
     if _nearly_all(abs(sums[~np.isnan(sums)] - 100) <= 100 * tolerance):
         return True
     is_fraction = (table > 0) & (table < 1)
@@ -40,8 +40,8 @@ def looks_like_probabilities(table: Array) -> bool:
 
 def normalize(table: Array, missing: str) -> Array:
     """Return rows that sum to 1, with a last column for any rows that are missing."""
-    sums = table.sum(axis=1)
-    unknown = np.asarray(np.isnan(sums))
+    sums, tolerance = table.sum(axis=1), sum_tolerance(table.shape[1])
+    unknown = np.isnan(sums)
     if missing == "error" and unknown.any():
         raise ValueError(
             f"{_FAULT} but has missing values in rows {_rows(unknown)}. Drop those "
@@ -49,10 +49,10 @@ def normalize(table: Array, missing: str) -> Array:
         )
     if (negative := (table < 0).any(axis=1)).any():
         raise ValueError(f"{_FAULT} but is negative in rows {_rows(negative)}.")
-    if (is_off := abs(sums - 1) > _tolerance(table)).any():
+    if (is_off := abs(sums - 1) > tolerance).any():
         advice = (
             "If these are percentages, divide them by 100."
-            if abs(np.nanmedian(sums) - 100) <= 100 * _tolerance(table)
+            if abs(np.nanmedian(sums) - 100) <= 100 * tolerance
             else "Add a column for any other group, or divide each row by its sum."
         )
         raise ValueError(
@@ -63,14 +63,14 @@ def normalize(table: Array, missing: str) -> Array:
     return np.c_[table, unknown] if unknown.any() else table
 
 
-def _tolerance(table: Array) -> float:
+def sum_tolerance(n_groups: int) -> float:
     """How far a row's sum may be from 1, if it was saved with two decimals."""
-    return min(0.005 * table.shape[1], 0.05) + 1e-6
+    return min(0.005 * n_groups, 0.05) + 1e-6
 
 
 def _nearly_all(holds: Array) -> bool:
     return bool(len(holds) and holds.mean() >= 0.9)
 
 
-def _rows(marked: Array) -> str:
+def _rows(marked: DataLike) -> str:
     return name_some(np.flatnonzero(marked))

@@ -144,7 +144,7 @@ class FairnessScorer:
             apply_measure, self.metric, [*leading, labels], weights=weights, **options
         )
         if not needs_groups:
-            return self.sign * measure(None)
+            return self.sign * measure(features=None)
 
         counts = GroupCounts(
             labels,
@@ -157,7 +157,7 @@ class FairnessScorer:
         n_fitted = sum(group is not None for group in getattr(model, "groups_", ()))
         n_absent = max(n_fitted, 2) - counts.shape[1]
         if n_absent <= 0:
-            value = measure(features)
+            value = measure(features=features)
             if np.isfinite(value) and self.sign * value != self.worst:
                 return self.sign * value
         # One rare group can give every candidate the worst score, and a search would
