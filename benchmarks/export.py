@@ -7,6 +7,7 @@ from functools import partial
 import numpy as np
 import psutil
 from sklearn.compose import make_column_transformer
+from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder, StandardScaler
 
@@ -24,6 +25,10 @@ MODELS = {
     "k-means": (FairKMeans(**OPTIONS), []),
     "k-means, one-hot": (FairKMeans(**OPTIONS), CATEGORIES),
     "Manhattan k-median": (FairKMedian(**OPTIONS, metric="manhattan"), []),
+    "blind k-means, one-hot": (
+        FairKMeans(**OPTIONS, group_blind=True, proxy=LogisticRegression(max_iter=500)),
+        CATEGORIES,
+    ),
 }
 ENGINES = ["sqlite", "duckdb", "postgres", "onnx"]
 

@@ -1,11 +1,13 @@
 """What a fitted model does to a row, in terms that SQL and ONNX can both express.
 
 A row's columns become numbers and codes. Its cost in cluster j is a weighted sum of
-distances, plus a price that is its group's, or the mean under a proxy's probabilities.
+distances, plus a price that is its group's, or the mean under its probabilities.
 A one-hot column is never expanded: its part in each sum is looked up by its code.
 """
 
 from collections.abc import Sequence
+from dataclasses import replace
+from functools import partial
 from itertools import product
 from math import prod
 from typing import Any, Literal, NamedTuple
@@ -19,7 +21,8 @@ from skfair._assignment._rule import Rule
 from skfair._centers._objectives import _TIE_BREAK
 from skfair._data._columns import object_array
 from skfair._data._groups import Groups
-from skfair._data._labels import name_some
+from skfair._data._labels import _MISSING_TEXT, name_some
+from skfair._data._probabilities import sum_tolerance
 from skfair._utils._typing import Array
 from skfair._utils._unwrap import inner_estimator, last_estimator
 from skfair.cluster import (
@@ -80,6 +83,17 @@ class Proxy(NamedTuple):
     intercepts: Array
 
 
+class Probabilities(NamedTuple):
+    """A column for each group. No value is negative, and they sum to about 1.
+
+    With `takes_unknown`, a row with a null is certain to be of one more, last, group.
+    """
+
+    columns: list[str]
+    tolerance: float
+    takes_unknown: bool
+
+
 class Tie(NamedTuple):
     """A row of `group` ties if all `clusters` cost within `width` of its cheapest.
 
@@ -103,12 +117,14 @@ class Description(NamedTuple):
         The features that do not come from an encoding.
     distances : list of Distance
     groups : dict of Encoding to int
-        A row's group is the sum of these columns' codes, each times its stride.
+        A row's group is the sum of these columns' codes, each times its stride. If
+        any of them is the code of a null, it is the last group: the unknown one.
     prices : ndarray of shape (n_groups, n_clusters)
-        NaN for a combination of values that the model cannot price.
-    proxy : Proxy or None
     ties : list of Tie
         The first that fits a row wins.
+    proxy : Proxy or None
+    probabilities : Probabilities or None
+        In place of `groups`. A row has the ties of its likeliest group.
     """
 
     columns: list[str]
@@ -116,17 +132,23 @@ class Description(NamedTuple):
     distances: list[Distance]
     groups: dict[Encoding, int]
     prices: Array
-    proxy: Proxy | None
     ties: list[Tie]
+    proxy: Proxy | None = None
+    probabilities: Probabilities | None = None
 
     @property
     def encodings(self) -> list[Encoding]:
         return [*self.distances[0].sums.tables, *self.groups]
 
     @property
+    def reads_groups(self) -> bool:
+        return bool(self.groups or self.probabilities)
+
+    @property
     def inputs(self) -> list[str]:
         """The columns that are read."""
         read = [f.column for f in self.numbers] + [e.column for e in self.encodings]
+        read += self.probabilities.columns if self.probabilities else []
         return list(dict.fromkeys(read))
 
 
@@ -142,15 +164,17 @@ def describe(
         for term, root, weight in _METRICS[clusterer._metric]
     ]
     numbers = [feature for feature in features if feature.encoding is None]
+    described = partial(Description, columns, numbers, distances)
     if getattr(clusterer, "proxy_", None) is not None:
         proxy, priced = _linear_proxy(clusterer.proxy_, features)
-        prices = clusterer.prices_[priced]
-        return Description(columns, numbers, distances, {}, prices, proxy, [])
-    groups, rule, places = _priced_groups(clusterer, group_names)
-    prices = np.full((prod(e.n_codes for e in groups), rule.prices.shape[1]), np.nan)
-    prices[places] = rule.prices
-    ties = _ties(rule, places)
-    return Description(columns, numbers, distances, groups, prices, None, ties)
+        return described({}, clusterer.prices_[priced], [], proxy)
+    if clusterer.groups_ is None or not clusterer._uses_groups:
+        rule = Rule(**clusterer._rule)
+        return described({}, rule.prices, _ties(rule))
+    if clusterer._had_probabilities:
+        probabilities, rule = _priced_probabilities(clusterer, group_names)
+        return described({}, rule.prices, _ties(rule), None, probabilities)
+    return described(*_priced_groups(clusterer, group_names))
 
 
 def has_feature_names(model: Any) -> bool:
@@ -200,6 +224,11 @@ def _names(given: Sequence[str] | None, fitted: list[str], title: str) -> list[s
     return list(map(str, names))
 
 
+def _group_names(given: Sequence[str] | None, columns: Sequence[Any]) -> list[str]:
+    fitted = [c if isinstance(c, str) else f"sensitive_feature_{c}" for c in columns]
+    return _names(given, fitted, "group_names")
+
+
 def _sums(term: Term, features: list[Feature], constants: Array) -> Sums:
     constants, measure = constants.astype(np.float64), _TERMS[term]
     tables: dict[Encoding, Array] = {}
@@ -218,7 +247,9 @@ def _linear_proxy(proxy: Any, features: list[Feature]) -> tuple[Proxy, Array]:
     """Return the proxy with its scalers folded in, and the groups that it predicts."""
     *steps, classifier = proxy if isinstance(proxy, Pipeline) else [proxy]
     if type(classifier) not in (LogisticRegression, LogisticRegressionCV):
-        raise refusal(classifier, "a blind rule needs proxy=LogisticRegression().")
+        raise refusal(
+            classifier, "fit with proxy=LogisticRegression(), which is linear."
+        )
     scalers = [inner for step in steps for inner in transformers_of(step)]
     seen = trace(scalers, [Feature(str(i)) for i in range(len(features))])
     if not all(feature.is_affine for feature in seen):
@@ -234,21 +265,26 @@ def _linear_proxy(proxy: Any, features: list[Feature]) -> tuple[Proxy, Array]:
     return Proxy(_sums("product", features, weights), intercepts), classifier.classes_
 
 
+def _priced_probabilities(
+    clusterer: Any, group_names: Sequence[str] | None
+) -> tuple[Probabilities, Rule]:
+    known = [label for label in clusterer.groups_.tolist() if label is not None]
+    names = _group_names(group_names, known)
+    takes_unknown = clusterer._missing == "ignore"
+    labels = object_array(known + [None] * takes_unknown)
+    rule = clusterer._rule_for(Groups(np.empty(0, np.int32), labels))
+    return Probabilities(names, sum_tolerance(len(known)), takes_unknown), rule
+
+
 def _priced_groups(
     clusterer: Any, group_names: Sequence[str] | None
-) -> tuple[dict[Encoding, int], Rule, Array]:
-    """Return `Description.groups`, the rule, and the number of each group in it."""
-    if clusterer.groups_ is None or not clusterer._uses_groups:
-        return {}, Rule(**clusterer._rule), np.zeros(1, int)
-    columns = clusterer._group_columns
-    fitted = [c if isinstance(c, str) else f"sensitive_feature_{c}" for c in columns]
-    names = _names(group_names, fitted, "group_names")
-    known = clusterer.groups_.tolist()
+) -> tuple[dict[Encoding, int], Array, list[Tie]]:
+    """Return the `groups`, `prices` and `ties` of a rule that reads the groups."""
+    columns, takes_unknown = clusterer._group_columns, clusterer._missing == "ignore"
+    names = _group_names(group_names, columns)
+    known = [label for label in clusterer.groups_.tolist() if label is not None]
     rows = known if len(columns) > 1 else [(label,) for label in known]
-    by_column = [
-        {value: code for code, value in enumerate(dict.fromkeys(values))}
-        for values in zip(*rows, strict=True)
-    ]
+    by_column = [dict.fromkeys(values) for values in zip(*rows, strict=True)]
     shape = list(map(len, by_column))
     if prod(shape) > _MAX_COMBINATIONS:
         raise refusal(
@@ -256,23 +292,35 @@ def _priced_groups(
             f"the groups' columns have {prod(shape):,} combinations of values, and "
             f"the limit is {_MAX_COMBINATIONS:,}.",
         )
-    new = sorted(set(product(*by_column)) - set(rows), key=str)
-    groups = Groups(np.empty(0, np.int32), object_array(known + new), columns)
-    strides = [prod(shape[i + 1 :]) for i in range(len(shape))]
-    codes = [list(map(dict.get, by_column, row)) for row in rows + new]
-    encodings = map(Encoding.of, names, by_column, shape)
-    return (
-        dict(zip(encodings, strides, strict=True)),
-        clusterer._rule_for(groups),
-        np.array(codes) @ strides,
-    )
+    groups = {
+        _encode_group(names[i], list(values), takes_unknown): prod(shape[i + 1 :])
+        for i, values in enumerate(by_column)
+    }
+
+    # The model lists the combinations that it saw first, and the unknown group last.
+    numbers = {row: number for number, row in enumerate(product(*by_column))}
+    new = sorted(numbers.keys() - rows, key=numbers.__getitem__)
+    labels = object_array(known + new + [None] * takes_unknown)
+    rule = clusterer._rule_for(Groups(np.empty(0, np.int32), labels, columns))
+    places = np.array([*map(numbers.get, rows + new), len(numbers)])[: len(labels)]
+    ties = [tie._replace(group=int(places[tie.group])) for tie in _ties(rule)]
+    return groups, rule.prices[places.argsort()], ties
 
 
-def _ties(rule: Rule, places: Array) -> list[Tie]:
+def _encode_group(column: str, values: list[Any], takes_unknown: bool) -> Encoding:
+    codes = {value: code for code, value in enumerate(values)}
+    if not takes_unknown:
+        return Encoding.of(column, codes, len(values))
+    encoding = Encoding.of(column, codes, len(values) + 1, null=len(values))
+    blanks = dict.fromkeys(_MISSING_TEXT if encoding.is_text else (), len(values))
+    return replace(encoding, codes=blanks | encoding.codes)
+
+
+def _ties(rule: Rule) -> list[Tie]:
     entries = map(slice, rule.tie_starts[:-1], rule.tie_starts[1:])
     return [
         Tie(group, width, rule.tie_clusters[own], rule.tie_shares[own].cumsum()[:-1])
         for group, width, own in zip(
-            places[rule.tie_groups].tolist(), rule.tie_widths, entries, strict=True
+            rule.tie_groups.tolist(), rule.tie_widths, entries, strict=True
         )
     ]

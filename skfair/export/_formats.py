@@ -47,7 +47,8 @@ def to_sql(
         A fitted ``FairKMeans``, ``FairKMedian``, ``FairletClustering``,
         ``VariationalFairClustering`` or ``SociallyFairKMeans``. It may be inside a
         Pipeline, ``GroupsFromColumns`` or a fitted search, after scalers,
-        ``SimpleImputer``, ``OneHotEncoder`` and ``ColumnTransformer``.
+        ``SimpleImputer``, ``OneHotEncoder`` and ``ColumnTransformer``. A group-blind
+        model must have a ``LogisticRegression`` as its ``proxy``.
     table : str or tuple of str
         The name of a table or view, exactly as the database stores it. It is quoted
         whole, so give a qualified name in parts, as ``("sales", "customers")``.
@@ -58,7 +59,8 @@ def to_sql(
         are the names that ``fit`` saw, or else ``x0``, ``x1`` and so on.
     group_names : list of str, default=None
         The table's name for each column of the groups. By default they are the names
-        that ``fit`` saw, or else ``sensitive_feature_0`` and so on.
+        that ``fit`` saw, or else ``sensitive_feature_0`` and so on. Probabilities have
+        a column for each group, in the order of ``groups_``.
     draw : str, default=None
         A column of uniform numbers from 0 to 1, which settle the rows that tie. With
         None the database draws them, so those rows may change cluster between runs.
@@ -135,14 +137,16 @@ def to_onnx(
         A fitted ``FairKMeans``, ``FairKMedian``, ``FairletClustering``,
         ``VariationalFairClustering`` or ``SociallyFairKMeans``. It may be inside a
         Pipeline, ``GroupsFromColumns`` or a fitted search, after scalers,
-        ``SimpleImputer``, ``OneHotEncoder`` and ``ColumnTransformer``.
+        ``SimpleImputer``, ``OneHotEncoder`` and ``ColumnTransformer``. A group-blind
+        model must have a ``LogisticRegression`` as its ``proxy``.
     feature_names : list of str, default=None
         The input's name for each column of X, in the order of ``fit``. By default they
         are the names that ``fit`` saw. If it saw a numeric array, there is one input
         ``X`` of shape (n_samples, n_features).
     group_names : list of str, default=None
         The input's name for each column of the groups. By default they are the names
-        that ``fit`` saw, or else ``sensitive_feature_0`` and so on.
+        that ``fit`` saw, or else ``sensitive_feature_0`` and so on. Probabilities have
+        a column for each group, in the order of ``groups_``.
 
     Returns
     -------

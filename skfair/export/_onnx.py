@@ -10,7 +10,7 @@ from onnx import ModelProto, TensorProto, helper, numpy_helper
 
 from skfair import __version__
 from skfair._utils._typing import Array
-from skfair.export._description import LARGEST, Description, Sums, Tie
+from skfair.export._description import LARGEST, Description, Probabilities, Sums, Tie
 from skfair.export._features import Encoding
 
 DOUBLE, INT64, STRING = TensorProto.DOUBLE, TensorProto.INT64, TensorProto.STRING
@@ -46,6 +46,11 @@ class _Graph:
         self.columns = self.read_columns(as_matrix)
         self.codes = {encoding: self.code(encoding) for encoding in model.encodings}
         self.numbers = self.read_numbers() if model.numbers else None
+        self.probabilities = (
+            None
+            if model.probabilities is None
+            else self.read_probabilities(model.probabilities)
+        )
 
     def op(self, kind: str, *inputs: Any, **attributes: Any) -> str:
         """Add a node, and return the name of its output."""
@@ -106,8 +111,7 @@ class _Graph:
     def read_numbers(self) -> str:
         """The (n, n_numbers) features."""
         features = self.model.numbers
-        columns = [self.op("Unsqueeze", self.columns[f.column], [1]) for f in features]
-        raw = self.op("Concat", *columns, axis=1)
+        raw = self.stack(f.column for f in features)
         scales, offsets = np.array([(f.scale, f.offset) for f in features], float).T
         low, high = np.array([f.limits or (-np.inf, np.inf) for f in features], float).T
         fills = np.array([f.fill for f in features], float)
@@ -115,6 +119,27 @@ class _Graph:
         values = self.op("Min", self.op("Max", values, low), high)
         is_number = self.op("Less", self.op("Abs", raw), LARGEST)
         return self.op("Where", is_number, values, fills)
+
+    def read_probabilities(self, given: Probabilities) -> str:
+        """The (n, n_groups) probabilities, which are NaN unless they are valid."""
+        raw = self.stack(given.columns)
+        total = self.op("ReduceSum", raw, [1])
+        miss = self.op("Abs", self.op("Sub", total, 1.0))
+        is_valid = self.op(
+            "And",
+            self.op("LessOrEqual", miss, given.tolerance),
+            self.op("LessOrEqual", 0.0, raw),
+        )
+        table = self.op("Where", is_valid, self.op("Div", raw, total), np.nan)
+        if not given.takes_unknown:
+            return table
+        is_known = self.op("Less", self.op("Abs", total), LARGEST)
+        padded = self.op("Pad", table, [0, 0, 0, 1])
+        return self.op("Where", is_known, padded, np.eye(len(given.columns) + 1)[-1])
+
+    def stack(self, names: Iterable[str]) -> str:
+        columns = [self.op("Unsqueeze", self.columns[name], [1]) for name in names]
+        return self.op("Concat", *columns, axis=1)
 
     def costs(self) -> str:
         """The (n, n_clusters) priced costs."""
@@ -133,17 +158,26 @@ class _Graph:
                 "Add", self.sums(model.proxy.logits), model.proxy.intercepts
             )
             return self.op("MatMul", self.op("Softmax", logits, axis=1), model.prices)
+        if self.probabilities is not None:
+            return self.op("MatMul", self.probabilities, model.prices)
         if not model.groups:
             return self.constant(model.prices)
         return self.look_up(self.group(), model.prices)
 
     def group(self) -> str:
         """The group of each row; the number of groups stands for none."""
+        if self.probabilities is not None:
+            return self.op("ArgMax", self.probabilities, axis=1, keepdims=0)
         none, parts = len(self.model.prices), []
         for encoding, stride in self.model.groups.items():
             shifts = np.r_[np.arange(encoding.n_codes) * stride, none]
             parts.append(self.op("Gather", shifts, self.codes[encoding]))
-        return self.op("Min", self.total(parts), none)
+        group = self.op("Min", self.total(parts), none)
+        for encoding in self.model.groups:
+            if encoding.null is not None:
+                is_null = self.op("Equal", self.codes[encoding], encoding.null)
+                group = self.op("Where", is_null, none - 1, group)
+        return group
 
     def look_up(self, codes: str, table: Array) -> str:
         return self.op("Gather", np.r_[table, table[:1] * np.nan], codes)
@@ -187,7 +221,7 @@ class _Graph:
         owners = np.eye(len(ties)).repeat(sizes, axis=0)
         n_far = self.op("MatMul", self.op("Cast", is_far, to=DOUBLE), owners)
         fits = self.op("Less", n_far, 0.5)
-        if self.model.groups:
+        if self.model.reads_groups:
             group = self.op("Unsqueeze", self.group(), [1])
             fits = self.op(
                 "And", fits, self.op("Equal", group, [t.group for t in ties])

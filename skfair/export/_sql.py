@@ -4,10 +4,16 @@ from collections.abc import Callable, Iterable, Sequence
 from functools import reduce
 from typing import Any
 
-import numpy as np
 from sqlglot import exp
 
-from skfair.export._description import LARGEST, Description, Proxy, Sums, Tie
+from skfair.export._description import (
+    LARGEST,
+    Description,
+    Probabilities,
+    Proxy,
+    Sums,
+    Tie,
+)
 from skfair.export._features import Encoding, Feature
 
 Node = Any
@@ -48,6 +54,7 @@ class _Query:
         self.model, self.dialect = model, dialect
         self.stages: list[tuple[str, dict[str, Node], list[str]]] = []
         self.codes = {e: f"code{i}" for i, e in enumerate(model.encodings)}
+        self.odds = [f"odds{g}" for g in range(len(model.prices))]
         self.costs = [f"cost{j}" for j in range(model.prices.shape[1])]
 
     def add(
@@ -70,7 +77,8 @@ class _Query:
     def read_features(self, draw: str | None) -> None:
         """Add the stages that turn the table's columns into numbers and codes."""
         model = self.model
-        numeric = dict.fromkeys(feature.column for feature in model.numbers)
+        given = model.probabilities.columns if model.probabilities else []
+        numeric = dict.fromkeys([feature.column for feature in model.numbers] + given)
         inputs = {column: f"input{i}" for i, column in enumerate(numeric)}
         others = {name: _code(encoding) for encoding, name in self.codes.items()}
         if model.ties:
@@ -81,17 +89,49 @@ class _Query:
             for i, feature in enumerate(model.numbers)
         }
         if model.groups:
-            features["group"] = _total(
-                _times(_name(self.codes[encoding]), exp.convert(stride))
-                for encoding, stride in model.groups.items()
-            )
+            features["group"] = self.group()
+        if model.probabilities:
+            odds = self.given_odds(model.probabilities, [inputs[c] for c in given])
+            features |= dict(zip(self.odds, odds, strict=True))
         self.add("features", features, others)
+        if model.probabilities and model.ties:
+            top = self.extreme("GREATEST", map(_name, self.odds))
+            self.add("likeliest", {"group": _position(top, self.odds)}, self.current())
+
+    def given_odds(self, given: Probabilities, names: list[str]) -> list[Node]:
+        """The probabilities, which are null unless they are valid."""
+        total = _total(map(_name, names))
+        is_known = exp.Abs(this=total.copy()) < _number(LARGEST)
+        is_valid = (exp.Abs(this=total - 1) <= _number(given.tolerance)) & (
+            self.extreme("LEAST", map(_name, names)) >= 0
+        )
+        # One null makes every cost null, so only the first column is checked.
+        odds = list(map(_name, names))
+        odds[0] = _case([(is_valid, odds[0])])
+        if not given.takes_unknown:
+            return odds
+        return [
+            _case([(is_known.copy(), known)], _number(unknown))
+            for known, unknown in [*((value, 0) for value in odds), (_number(0), 1)]
+        ]
+
+    def group(self) -> Node:
+        codes = {encoding: self.codes[encoding] for encoding in self.model.groups}
+        known = _total(_name(codes[e]) * n for e, n in self.model.groups.items())
+        unknown = [
+            (_name(name).eq(encoding.null), exp.convert(len(self.model.prices) - 1))
+            for encoding, name in codes.items()
+            if encoding.null is not None
+        ]
+        return _case(unknown, known) if unknown else known
 
     def add_costs(self) -> None:
         """Add the stages that find the priced cost of each cluster, and the least."""
         model = self.model
         if model.proxy is not None:
-            prices = self.expected_prices(model.proxy)
+            self.add_odds(model.proxy)
+        if model.proxy or model.probabilities:
+            prices = list(map(self.expected, model.prices.T))
         elif model.groups:
             prices = [_look_up("group", column) for column in model.prices.T]
         else:
@@ -111,8 +151,8 @@ class _Query:
         least = self.extreme("LEAST", map(_name, self.costs))
         self.add("choice", {"least": least}, self.current())
 
-    def expected_prices(self, proxy: Proxy) -> list[Node]:
-        """Add the stages of a softmax, and return the clusters' expected prices."""
+    def add_odds(self, proxy: Proxy) -> None:
+        """Add the stages of a softmax, short of dividing by the sum."""
         features = self.current()
         logits = {
             f"logit{g}": _total([total, _number(proxy.intercepts[g])])
@@ -122,18 +162,17 @@ class _Query:
         top = self.extreme("GREATEST", map(_name, logits))
         self.add("peak", {"top": top}, self.current())
         odds = {}
-        for g, logit in enumerate(logits):
+        for name, logit in zip(self.odds, logits, strict=True):
             below = [_minus(_name(logit), _name("top")), _number(_LEAST_LOGIT)]
-            odds[f"odds{g}"] = exp.Exp(this=self.extreme("GREATEST", below))
+            odds[name] = exp.Exp(this=self.extreme("GREATEST", below))
         self.add("odds", odds, features)
-        return [
-            exp.Div(
-                this=_total(map(_times, map(_name, odds), map(_number, column))),
-                expression=_total(map(_name, odds)),
-                typed=True,
-            )
-            for column in self.model.prices.T
-        ]
+
+    def expected(self, prices: Iterable[float]) -> Node:
+        return exp.Div(
+            this=_total(map(_times, map(_name, self.odds), map(_number, prices))),
+            expression=_total(map(_name, self.odds)),
+            typed=True,
+        )
 
     def select(self, source: Node, output: Node) -> Node:
         """Join the stages into one query on the table `source`."""
@@ -162,8 +201,7 @@ class _Query:
         return exp.Select(expressions=[exp.Star(), subquery]).from_(source, copy=False)
 
     def cluster(self) -> Node:
-        cheapest = [(_name(cost), exp.convert(j)) for j, cost in enumerate(self.costs)]
-        chosen = _case(cheapest, subject=_name("least"))
+        chosen = _position(_name("least"), self.costs)
         if not self.model.ties:
             return chosen
         return _case([(self.fits(tie), _draw(tie)) for tie in self.model.ties], chosen)
@@ -171,9 +209,9 @@ class _Query:
     def fits(self, tie: Tie) -> Node:
         dearest = self.extreme("GREATEST", (_name(self.costs[j]) for j in tie.clusters))
         is_close = _minus(dearest, _name("least")) <= _number(tie.width)
-        return (
-            _name("group").eq(tie.group) & is_close if self.model.groups else is_close
-        )
+        if not self.model.reads_groups:
+            return is_close
+        return _name("group").eq(tie.group) & is_close
 
     def sums(self, sums: Sums) -> list[Node]:
         term = _TERMS[sums.term]
@@ -244,9 +282,14 @@ def _draw(tie: Tie) -> Node:
     )
 
 
-def _look_up(name: str, values: Any) -> Node:
-    codes = np.flatnonzero(~np.isnan(values)).tolist()
-    cases = [(exp.convert(code), _number(values[code])) for code in codes]
+def _position(value: Node, names: list[str]) -> Node:
+    """The position of the first of these columns that equals `value`."""
+    cases = [(_name(name), exp.convert(i)) for i, name in enumerate(names)]
+    return _case(cases, subject=value)
+
+
+def _look_up(name: str, values: Iterable[float]) -> Node:
+    cases = [(exp.convert(code), _number(value)) for code, value in enumerate(values)]
     # The typed null makes PostgreSQL read the values as doubles once, not in each row.
     return _case(cases, exp.cast(exp.null(), "double"), _name(name))
 

@@ -15,6 +15,7 @@ from sklearn.compose import ColumnTransformer, make_column_transformer
 from sklearn.decomposition import PCA
 from sklearn.exceptions import NotFittedError
 from sklearn.impute import SimpleImputer
+from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
 
@@ -241,6 +242,71 @@ def test_unseen_combinations_match_predict(engine, intersectional):
     assert_array_equal(engine.predict(model, new.assign(draw=0.5)), expected)
 
 
+@pytest.mark.parametrize("groups", [["sex"], ["floor"], ["sex", "floor"]])
+@pytest.mark.parametrize("gaps_in_fit", [True, False])
+def test_unknown_groups_match_predict(engine, groups, gaps_in_fit):
+    def sample(seed, has_gaps):
+        frame = people(seed=seed)
+        if has_gaps:
+            frame["sex"] = (
+                frame["sex"].mask(frame["age"] < 30).mask(frame["member"], "")
+            )
+            frame["floor"] = frame["floor"].mask(frame["spend"] > 60)
+        return frame[NUMBERS + groups]
+
+    model = k_means(3, missing_groups="ignore")
+    model, new = fit(sample(0, gaps_in_fit), model, groups=groups), sample(1, True)
+    assert_array_equal(engine.predict(model, new.assign(draw=0.5)), model.predict(new))
+    unseen = new[:1].assign(sex="x", floor=99, draw=0.5)
+    assert engine.predict(model, unseen).tolist() == [-1]
+
+
+@cache
+def fitted_blind(n_groups):
+    frame = people(1000)
+    if n_groups == 3:
+        frame["sex"] = frame["sex"].mask(frame["spend"] > 45 + 5 * frame["floor"], "x")
+    scaled = make_pipeline(
+        steps.MinMaxScaler(), LogisticRegression(C=100, max_iter=1000)
+    )
+    proxy = {2: LogisticRegression(), 3: scaled}[n_groups]
+    model = k_means(3, group_blind=True, proxy=proxy).set_params(delta=0.3)
+    return fit(frame, *PREPROCESSING["one-hot"], model)
+
+
+@pytest.mark.parametrize("n_groups", [2, 3])
+def test_a_blind_rule_matches_predict_without_the_groups(engine, n_groups):
+    model, new = fitted_blind(n_groups), people(2000, seed=1).drop(columns="sex")
+    new.loc[:1, "spend"] = 1e6, -1e6  # where the proxy is certain
+    expected = model.estimator_.predict(new)
+    assert (expected != model.transform(new).argmin(axis=1)).mean() > 0.05
+    new.loc[2, "spend"], expected[2] = np.nan, -1
+    assert_array_equal(engine.predict(model, new), expected)
+
+
+def with_probabilities(seed):
+    frame, rng = people(seed=seed), np.random.default_rng(seed)
+    means = np.where(frame[["sex"]] == "f", [4, 1, 1], [1, 4, 1])
+    table = np.array([rng.dirichlet(mean) for mean in means]).round(2)
+    return frame[NUMBERS].join(pd.DataFrame(table, columns=["z", "a", "m"]))
+
+
+@pytest.mark.parametrize("missing", ["error", "ignore"])
+def test_probabilities_match_predict(engine, missing):
+    model = k_means(3, missing_groups=missing)
+    model = fit(with_probabilities(0), model, groups=["z", "a", "m"])
+    new = with_probabilities(1)
+    if missing == "ignore":
+        new.loc[::7, "a"] = np.nan
+    expected = model.predict(new)
+    assert (expected != model.transform(new).argmin(axis=1)).mean() > 0.05
+    new.loc[1:3, ["z", "a", "m"]] = [[0.5, 0.6, -0.1], [0.5, 0.3, 0.1], [0, 0, 0]]
+    expected[1:4] = -1
+    if missing == "error":
+        new.loc[4, "m"], expected[4] = np.nan, -1
+    assert_array_equal(engine.predict(model, new.assign(draw=0.5)), expected)
+
+
 @cache
 def fitted_on_roles():
     X, sex = roles(2000)
@@ -272,6 +338,20 @@ def check_ties(engine, model):
 def test_ties_follow_the_draw(engine):
     tied = check_ties(engine, fitted_on_roles())[:3].assign(draw=[np.nan, -0.1, 1.1])
     assert engine.predict(fitted_on_roles(), tied).tolist() == [-1] * 3
+
+
+def test_probabilities_have_the_ties_of_the_likeliest_group(engine):
+    X, sex = roles(2000)
+    groups = pd.DataFrame({"f": 0.1 + 0.8 * sex, "m": 0.9 - 0.8 * sex})
+    model = k_means().fit(X, sensitive_features=groups)
+    frame = columns(pd.DataFrame(X), range(6)).join(groups)
+    first, last = (engine.predict(model, frame.assign(draw=draw)) for draw in (0, 1))
+    dealt = model.predict(X, sensitive_features=groups, random_state=0)
+    again = model.predict(X, sensitive_features=groups, random_state=1)
+    ties = first != last
+    assert ties[dealt != again].all()
+    assert 0 < ties.sum() < len(X)
+    assert_array_equal(first[~ties], dealt[~ties])
 
 
 @in_sql
@@ -356,6 +436,7 @@ def test_warehouse_queries_translate_back(dialect):
         ([steps.FunctionTransformer(np.abs), k_means()], "FunctionTransformer"),
         ([SimpleImputer(missing_values=-1), k_means()], "SimpleImputer.*-1"),
         ([steps.MinMaxScaler(), steps.OneHotEncoder(), k_means(2)], "OneHot.*'age'"),
+        ([FairKMeans(1, group_blind=True)], "HistGradientBoostingClassifier"),
         ([KMeans(2)], "export KMeans"),
         ([cluster.VariationalFairClustering(2, objective="ncut")], "ncut"),
     ],
