@@ -2,7 +2,7 @@
 
 import itertools
 import sys
-from typing import NamedTuple
+from dataclasses import dataclass
 
 import numpy as np
 from sklearn.model_selection import train_test_split
@@ -15,13 +15,19 @@ from skfair.inspection import AuditReport, audit
 from skfair.inspection._cells import judge
 
 
-class Population(NamedTuple):
+@dataclass
+class Population:
     """Each group's chance of each cluster, and the rows drawn from each group."""
 
     rates: np.ndarray  # (n_clusters, n_groups)
     totals: np.ndarray
     column_sizes: tuple[int, ...]
     delta: float | str = "auto"
+
+    def table(self, rng):
+        """One sample's counts, and the sums of its squared weights."""
+        counts = rng.multinomial(self.totals, self.rates.T).T
+        return counts, counts
 
     def failure_rate(self, n_runs: int, seed: int = 0) -> float:
         """The share of samples that fail; only the table of counts decides that."""
@@ -31,12 +37,43 @@ class Population(NamedTuple):
         options = {"columns": tuple(columns), "delta": self.delta, "alpha": 0.05}
         n_failed = 0
         for _ in range(n_runs):
-            counts = rng.multinomial(self.totals, self.rates.T).T
-            counts = np.vstack([counts[counts.any(axis=1)], np.zeros_like(self.totals)])
-            found = judge(counts, clusters[: len(counts) - 1], groups, **options)
+            sums = np.array(self.table(rng))
+            sums = sums[:, sums[0].any(axis=1)]
+            counts, squares = np.pad(sums, [(0, 0), (0, 1), (0, 0)])  # no noise
+            names = clusters[: len(counts) - 1]
+            found = judge(counts, names, groups, squares=squares, **options)
             report = AuditReport({}, None, None, **options, **found._asdict())
             n_failed += report.status == "fail"
         return n_failed / n_runs
+
+
+@dataclass
+class Survey(Population):
+    """Rows whose weights are log-normal, about a mean for each cell.
+
+    A cell with a high mean is sampled sparsely, so the weighted rates are `rates`.
+    """
+
+    spread: float = 0.0
+    means: np.ndarray | float = 1.0
+
+    def table(self, rng):
+        chances = self.rates / self.means
+        counts = rng.multinomial(self.totals, (chances / chances.sum(axis=0)).T).T
+        cells = np.arange(counts.size).repeat(counts.ravel())
+        means = np.broadcast_to(1000 * self.means, counts.shape).ravel()
+        weights = means[cells] * rng.lognormal(0, self.spread, len(cells))
+        return [
+            np.bincount(cells, values, counts.size).reshape(counts.shape)
+            for values in (weights, weights**2)
+        ]
+
+
+def survey(population, spread, heavy=()):
+    """A survey of `population` whose rows weigh 10 times more in the cells `heavy`."""
+    means = np.ones(population.rates.shape)
+    means[heavy] = 10
+    return Survey(**vars(population), spread=spread, means=means)
 
 
 def alternating(sizes, *shares, ratio=0.8, delta="auto"):
@@ -85,6 +122,26 @@ ON_THE_BOUND = {
     "all 10 x 2,000; delta=0.2": alternating([2000] * 10, EVEN, ratio=2 / 3, delta=0.2),
     "all 10 x 200; 5 groups, delta=0": alternating([200] * 10, RACE, ratio=1, delta=0),
 }
+SURVEYS_ON_THE_BOUND = {
+    "1 of 5 x 2,000; equal weights": survey(one_cluster(0.8), 0),
+    "1 of 5 x 2,000; spread 1": survey(one_cluster(0.8), 1),
+    "all 10 x 500; spread 1": survey(alternating([500] * 10, EVEN), 1),
+    "all 10 x 500; spread 2": survey(alternating([500] * 10, EVEN), 2),
+    "all 100 x 10; spread 1": survey(alternating([10] * 100, EVEN), 1),
+    "all 10 x 500; a heavy group": survey(
+        alternating([500] * 10, EVEN), 0.5, np.s_[:, 0]
+    ),
+    "all 10 x 500; a heavy cell": survey(alternating([500] * 10, EVEN), 0.5, (1, 0)),
+    "all 10 x 500; 5 groups, two heavy clusters": survey(
+        alternating([500] * 10, RACE), 0.5, np.s_[:2]
+    ),
+    "all 10 x 500; 2 x 5 groups, spread 1": survey(
+        alternating([500] * 10, EVEN, RACE), 1
+    ),
+    "all 10 x 200; 5 groups, delta=0, two heavy clusters": survey(
+        alternating([200] * 10, RACE, ratio=1, delta=0), 0.5, np.s_[:2]
+    ),
+}
 OUTSIDE = {
     "0.7 in 1 of 5 x 2,000; 2 groups": one_cluster(0.7),
     "0.7 in 1 of 5 x 2,000; a group of 1/3": one_cluster(0.7, share=1 / 3),
@@ -92,6 +149,7 @@ OUTSIDE = {
     "0.7 in all 10 x 2,000; 2 x 5 groups": alternating(
         [2000] * 10, EVEN, RACE, ratio=0.7
     ),
+    "0.7 in 1 of 5 x 2,000; weights of spread 0.5": survey(one_cluster(0.7), 0.5),
     "0.6 in all 50 x 100; 2 groups": alternating([100] * 50, EVEN, ratio=0.6),
     "0.2 in all 100 x 10; 2 groups": alternating([10] * 100, EVEN, ratio=0.2),
 }
@@ -114,7 +172,11 @@ def held_out_statuses(delta, n_splits=50):
 
 if __name__ == "__main__":
     n_runs = int(sys.argv[1]) if len(sys.argv) > 1 else 2000
-    for title, populations in ("on the bound", ON_THE_BOUND), ("ratio", OUTSIDE):
+    for title, populations in [
+        ("on the bound", ON_THE_BOUND),
+        ("weighted", SURVEYS_ON_THE_BOUND),
+        ("ratio", OUTSIDE),
+    ]:
         rows = [
             {title: name, "fail": f"{population.failure_rate(n_runs):.1%}"}
             for name, population in populations.items()

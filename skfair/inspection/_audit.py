@@ -1,19 +1,23 @@
 """Measure everything that an audit reports."""
 
+from dataclasses import replace
 from numbers import Real
 
 import numpy as np
 import pandas as pd
 
+from skfair._assignment._parameters import Request
+from skfair._data._groups import Groups
+from skfair._data._memory import read_points
 from skfair._data._rows import refuse_lazy
 from skfair._utils._random import make_rng
 from skfair._utils._sklearn import Interval, StrOptions, validate_params
 from skfair._utils._typing import Array, DataLike, Matrix, Seed
-from skfair.inspection._cells import NOISE, judge, split_groups
+from skfair.inspection._cells import NOISE, judge
 from skfair.inspection._repair import cheapest_repair, moved_rows
 from skfair.inspection._report import AuditReport
-from skfair.metrics import GroupCounts, GroupMoments, max_violation
-from skfair.metrics._cells import read_cells
+from skfair.metrics import GroupCounts, GroupMoments
+from skfair.metrics._cells import Cells, read_cells
 from skfair.metrics._probe import held_out_auc
 
 _MOST_CELLS = 20_000
@@ -33,6 +37,8 @@ def audit(
     labels: DataLike,
     *,
     sensitive_features: DataLike,
+    sample_weight: DataLike = None,
+    missing_groups: str = "error",
     delta: float | str = "auto",
     reference: DataLike = None,
     alpha: float = 0.05,
@@ -51,12 +57,19 @@ def audit(
     labels : array-like of shape (n_samples,)
         The cluster of each row. Noise, -1, is an outcome that is judged like a cluster.
     sensitive_features : array-like of shape (n_samples,) or (n_samples, n_columns)
-        With several columns, each is judged on its own, and so are their intersections.
-        To check a fit with ``intersectional=False``, audit each column alone.
+        The group of each row. With several columns, each is judged on its own, and so
+        are their intersections; to check a fit with ``intersectional=False``, audit
+        each column alone. With a column of probabilities for each group, the expected
+        counts are judged, and `X` is not measured.
+    sample_weight : array-like of shape (n_samples,), default=None
+        Survey weights. Rates and shares are weighted, but the tests rest on the
+        effective number of rows [2]_ [3]_, so scaling all weights changes no result.
+    missing_groups : {"error", "ignore"}, default="error"
+        With "ignore", rows whose group is missing are left out, and the report says so.
     delta : "auto" or float, default="auto"
-        "auto" is the four-fifths rule: in each cluster, each group's selection rate is
-        at least 0.8 of the highest. A number bounds each group's share of each cluster
-        from ``1 - delta`` to ``1 / (1 - delta)`` times its share of all rows.
+        "auto" is the four-fifths rule [1]_: in each cluster, each group's selection
+        rate is at least 0.8 of the highest. A number bounds each group's share of each
+        cluster from ``1 - delta`` to ``1 / (1 - delta)`` times its share of all rows.
     reference : array-like of shape (n_samples,), default=None
         Other labels for the same rows, such as those before a repair, to show who was
         moved. Its clusters are matched to those of `labels` by the most rows in common.
@@ -69,13 +82,25 @@ def audit(
     Returns
     -------
     AuditReport
+        Its `status` is "pass", "fail" or "inconclusive". Print it for the reasons.
 
     See Also
     --------
     skfair.metrics.impact_ratio_score : The least impact ratio, with no test.
 
+    References
+    ----------
+    .. [1] Uniform Guidelines on Employee Selection Procedures (1978),
+       29 CFR 1607.4(D).
+    .. [2] Kish (1965). Survey Sampling. Wiley.
+    .. [3] Korn and Graubard (1998). Confidence intervals for proportions with small
+       expected number of positive counts estimated from survey data. Survey
+       Methodology.
+
     Examples
     --------
+    Cluster 0 takes most of group "a", and few of group "b":
+
     >>> from skfair.inspection import audit
     >>> groups = ["a"] * 45 + ["b"] * 5 + ["a"] * 15 + ["b"] * 35
     >>> report = audit(None, [0] * 50 + [1] * 50, sensitive_features=groups)
@@ -87,22 +112,105 @@ def audit(
     refuse_lazy(X, "X")
     refuse_lazy(labels, "labels")
     refuse_lazy(sensitive_features, "sensitive_features")
-    cells = read_cells(labels, sensitive_features)
-    names, columns = cells.groups.labels, cells.groups.columns
-    if len(cells.clusters) * len(names) > _MOST_CELLS:
+    points = None if X is None else read_points(X)
+    given = read_cells(
+        labels,
+        sensitive_features,
+        X,
+        sample_weight=sample_weight,
+        missing=missing_groups,
+        probabilities=True,
+    )
+    cells, kept = _without_idle_rows(given)
+    groups, n_outcomes = cells.groups, len(cells.counts)
+    if len(cells.clusters) * len(groups) > _MOST_CELLS:
         raise ValueError(
-            f"{len(cells.clusters):,} clusters x {len(names):,} groups is above "
+            f"{len(cells.clusters):,} clusters x {len(groups):,} groups is above "
             f"the audit's limit of {_MOST_CELLS:,} cells."
         )
-    # From here on the rows are integers, which are quick to read again.
-    outcomes, group_codes = np.divmod(cells.codes, np.int32(len(names)))
-    cluster_codes = np.where(outcomes < len(cells.clusters), outcomes, NOISE)
-    features = np.arange(len(names))[:, None]
-    if len(columns) > 1:
-        features = np.column_stack([codes for codes, _ in split_groups(names)])
-    given = {"sensitive_features": features[group_codes]}
+    squares = None
+    if groups.weights is not None:
+        squared = replace(groups, weights=groups.weights**2)
+        squares = squared.tally(cells.outcomes, n_outcomes)
+    found = judge(
+        cells.counts,
+        cells.clusters,
+        groups.labels,
+        groups.columns,
+        delta,
+        alpha,
+        squares,
+    )
 
-    table = GroupCounts(cluster_codes, **given)
+    summary, by_cluster, by_group = _count_measures(cells, delta)
+    codes = np.where(cells.outcomes < len(cells.clusters), cells.outcomes, NOISE)
+    if reference is not None:
+        moved = moved_rows(reference, labels, kept, codes, groups.weights)
+        by_group["moved"] = groups.tally(moved.astype(np.int32), 2)[1] / groups.totals
+
+    if groups.probabilities is None:
+        # At a mean of 1, so that the scale of the weights changes nothing here either.
+        weights = (
+            None if groups.weights is None else groups.weights / groups.weights.mean()
+        )
+        centers = None
+        if points is not None:
+            points = points if kept.all() else points[kept]
+            moments = GroupMoments(
+                points, codes, sensitive_features=groups.codes, sample_weight=weights
+            )
+            by_cluster["normalised FFD"] = moments.fair_frechet_distance(normalize=True)
+            by_group["mean cost"] = list(moments.group_costs().values())
+            summary["normalised FFD"] = by_cluster["normalised FFD"].max()
+            summary |= _identifiability(points, groups.codes, random_state)
+            if not cells.counts[-1].any():  # noise has no centre
+                shares = moments.counts / moments.counts.sum(axis=1, keepdims=True)
+                centers = np.einsum("jg,jgf->jf", shares, moments.means)
+        if found.cells["out of bounds"].any():
+            summary |= cheapest_repair(cells, weights, delta, points, centers)
+
+    is_unknown = given.groups.codes == len(given.groups) - 1
+    return AuditReport(
+        {name: float(value) for name, value in summary.items()},
+        by_cluster,
+        by_group,
+        delta=delta,
+        alpha=alpha,
+        columns=groups.columns,
+        n_samples=len(codes),
+        n_unknown=int(is_unknown.sum()) if given.groups.has_unknown else 0,
+        weighted=groups.weights is not None,
+        expected=groups.probabilities is not None,
+        **found._asdict(),
+    )
+
+
+def _without_idle_rows(cells: Cells) -> tuple[Cells, Array]:
+    """Drop the rows of unknown group or of no weight; also mark those that stay."""
+    old, is_group = cells.groups, cells.real_groups
+    kept = is_group[old.codes]
+    if old.weights is not None:
+        kept &= old.weights > 0
+    is_outcome = np.r_[cells.counts[:-1, is_group].any(axis=1), True]
+    groups = Groups(
+        (is_group.cumsum(dtype=np.int32) - 1)[old.codes[kept]],
+        old.labels[is_group],
+        old.columns,
+        weights=None if old.weights is None else old.weights[kept],
+        probabilities=None
+        if old.probabilities is None
+        else old.probabilities[kept][:, is_group],
+    )
+    outcomes = (is_outcome.cumsum(dtype=np.int32) - 1)[cells.outcomes[kept]]
+    counts = cells.counts[is_outcome][:, is_group]
+    return Cells(outcomes, cells.clusters[is_outcome[:-1]], groups, counts), kept
+
+
+def _count_measures(
+    cells: Cells, delta: float | str
+) -> tuple[dict[str, float], pd.DataFrame, pd.DataFrame]:
+    """The summary, and the tables by cluster and by group, as far as counts go."""
+    table = GroupCounts._of(cells)
     clusters = pd.DataFrame(
         {
             "rows": table.counts.sum(axis=1),
@@ -111,16 +219,15 @@ def audit(
             "proportional balance": table.proportional_balance(),
             "KL error": table.kl_error(),
         },
-        index=_index(cells.clusters, "cluster"),
+        index=_index(table.clusters, "cluster"),
     )
     groups = pd.DataFrame(
-        {"rows": table.totals, "share": table.population}, index=_index(names, "group")
+        {"rows": table.totals, "share": table.population},
+        index=_index(table.groups, "group"),
     )
     if table.noise.any():
         groups["noise"] = table.noise / table.totals
-    if reference is not None:
-        moved = moved_rows(reference, labels, cluster_codes)
-        groups["moved"] = np.bincount(group_codes, moved) / table.totals
+    request = Request.of(cells.groups, len(cells.counts), delta=delta)
     summary = {
         "impact ratio": table.impact_ratio().min(),
         "balance": table.balance().min(),
@@ -128,28 +235,9 @@ def audit(
         "proportional balance": table.proportional_balance().min(),
         "KL error": table.kl_error().sum(),
         "MNCE": table.normalized_entropy().min(),
-        "largest violation": max_violation(outcomes, delta=delta, **given),
+        "largest violation": request.violation(cells.counts.T),
     }
-
-    points = centers = None
-    if X is not None:
-        moments = GroupMoments(X, labels, sensitive_features=sensitive_features)
-        clusters["normalised FFD"] = moments.fair_frechet_distance(normalize=True)
-        groups["mean cost"] = list(moments.group_costs().values())
-        summary["normalised FFD"] = clusters["normalised FFD"].max()
-        points = moments._rows.X
-        summary |= _identifiability(points, group_codes, random_state)
-        if not table.noise.any():  # noise has no centre
-            centers = np.einsum("jg,jgf->jf", table.shares, moments.means)
-
-    found = judge(cells.counts, cells.clusters, names, columns, delta, alpha)
-    if found.cells["out of bounds"].any():
-        summary |= cheapest_repair(cells.codes, features, delta, points, centers)
-    figures = {name: float(value) for name, value in summary.items()}
-    return AuditReport(
-        figures, clusters, groups, delta=delta, alpha=alpha, columns=columns,
-        **found._asdict(),
-    )  # fmt: skip
+    return summary, clusters, groups
 
 
 def _index(labels: Array, name: str) -> pd.Index:

@@ -6,10 +6,11 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
+from skfair._assignment._parameters import FOUR_FIFTHS
 from skfair._data._labels import factorize, object_array
 from skfair._utils._typing import Array
-from skfair.inspection._rates import TOLERANCE, ratio_interval
-from skfair.inspection._significance import FOUR_FIFTHS, Significance, significance
+from skfair.inspection._rates import TOLERANCE, effective_rows, ratio_interval
+from skfair.inspection._significance import Significance, significance
 
 NOISE = -1
 #: Cochran's rule for a cell that is large enough to judge.
@@ -31,22 +32,27 @@ def judge(
     columns: Sequence[Any],
     delta: float | str,
     alpha: float,
+    squares: Array | None = None,
 ) -> Judgement:
-    """Judge `counts`, of shape (n_clusters + 1, n_groups), whose last row is noise."""
+    """Judge `counts`, of shape (n_clusters + 1, n_groups), whose last row is noise.
+
+    If they are sums of weights, `squares` holds the sums of the squared weights.
+    """
     outcomes = [*clusters.tolist(), NOISE]
+    sums = np.stack([counts, counts if squares is None else squares])
     if not counts[-1].any():
-        counts, outcomes = counts[:-1], outcomes[:-1]
-    tables = [(counts, groups)]
+        sums, outcomes = sums[:, :-1], outcomes[:-1]
+    tables = [(sums, groups)]
     if len(columns) > 1:
         tables += [
-            (counts @ np.eye(len(values), dtype=int)[codes], values)
+            (sums @ np.eye(len(values), dtype=int)[codes], values)
             for codes, values in split_groups(groups)
         ]
     frames, overall = [], []
-    for table, names in tables:
+    for (counts, squares), names in tables:
         # The tables take equal parts of alpha, so a large one does not drown the rest.
-        found = significance(table, delta).shared_by(len(tables))
-        frames.append(_describe(table, outcomes, names, found, delta, alpha))
+        found = significance(counts, squares, delta).shared_by(len(tables))
+        frames.append(_describe(counts, squares, outcomes, names, found, delta, alpha))
         overall.append(found.overall)
     return Judgement(
         frames[0], dict(zip(columns, frames[1:], strict=False)), min(overall)
@@ -60,6 +66,7 @@ def split_groups(groups: Array) -> list[tuple[Array, Array]]:
 
 def _describe(
     counts: Array,
+    squares: Array,
     outcomes: list[Any],
     groups: Array,
     found: Significance,
@@ -68,14 +75,19 @@ def _describe(
 ) -> pd.DataFrame:
     totals, sizes = counts.sum(axis=0), counts.sum(axis=1, keepdims=True)
     rates, expected = counts / totals, sizes * totals / totals.sum()
-    too_few = (np.maximum(counts, expected) < FEWEST_ROWS) & (found.involved >= alpha)
+    rows, out_of = effective_rows(counts, squares)
+    unit = totals / out_of
+    too_few = np.maximum(counts, expected) / unit < FEWEST_ROWS - TOLERANCE
+    too_few &= found.involved >= alpha
 
     # One row of a rare group should not set the rate that all others are held to.
     is_preferred = ~too_few & (counts > 0)
     top = (rates + is_preferred).argmax(axis=1, keepdims=True)
-    top_rows = np.take_along_axis(counts, top, axis=1)
-    top_rate, is_top = top_rows / totals[top], top == np.arange(len(groups))
-    low, high = ratio_interval(counts, totals, top_rows, totals[top], alpha)
+    top_rate, top_rows, top_out_of = (
+        np.take_along_axis(table, top, axis=1) for table in (rates, rows, out_of)
+    )
+    is_top = top == np.arange(len(groups))
+    low, high = ratio_interval(rows, out_of, top_rows, top_out_of, alpha)
 
     if isinstance(delta, str):
         fewest = FOUR_FIFTHS * top_rate * totals
@@ -90,7 +102,7 @@ def _describe(
         "ratio": counts / expected,
         "p-value": found.cells,
         "beyond chance": found.cells < alpha,
-        "out of bounds": np.maximum(fewest - counts, counts - most) > TOLERANCE,
+        "out of bounds": np.maximum(fewest - counts, counts - most) > TOLERANCE * unit,
         "group rows": np.broadcast_to(totals, counts.shape),
         "overall share": np.broadcast_to(totals / totals.sum(), counts.shape),
         "selection rate": rates,
@@ -101,6 +113,7 @@ def _describe(
         "fewest permitted": fewest,
         "most permitted": most,
         "too few": too_few,
+        "effective rows": rows,
     }
     return pd.DataFrame(
         {

@@ -10,9 +10,10 @@ import pandas as pd
 from skfair import __version__
 from skfair.inspection import _wording
 from skfair.inspection._cells import FEWEST_ROWS, NOISE
+from skfair.inspection._figures import Figures
 from skfair.inspection._rates import TOLERANCE
 from skfair.inspection._style import display_name
-from skfair.inspection._wording import Report, percent, two_places
+from skfair.inspection._wording import percent, two_places
 
 _MOST_FINDINGS, _WIDTH = 3, 100
 #: The coloured results of a cell; the other is "within".
@@ -37,6 +38,17 @@ _RESEARCH = {
     "identifiability": "a probe's held-out AUC for the group; 0.5 is chance",
 }
 _SHARES = {"share", "noise", "moved", "rows moved if fair", "extra cost if fair"}
+_ON_NOISE = "Noise, the rows left in no cluster, is judged like a cluster."
+_ON_WEIGHTS = (
+    "Rows are counted by their weights, but the tests, the intervals and the mark 'too "
+    "few' rest on the rows that were sampled. Uneven weights make them less certain, "
+    "and large weights make them no more so."
+)
+_ON_PROBABILITIES = (
+    "The groups are probabilities, so rows are expected counts. These understate a gap "
+    "between the true groups where the clusters follow the group more closely than the "
+    "probabilities do, so a pass is not proof that the true groups keep the rule."
+)
 
 
 class Section(NamedTuple):
@@ -72,7 +84,7 @@ class Page(NamedTuple):
         return "\n\n".join(parts)
 
 
-def lay_out(report: Report) -> Page:
+def lay_out(report: Figures) -> Page:
     """The rule and the verdict, the rates, the remedies, and research measures last."""
     sections = [
         Section(
@@ -86,15 +98,24 @@ def lay_out(report: Report) -> Page:
         sections.append(Section("Meeting the rule", [], [_figures(report, _REPAIR)]))
     sections += [_method(report), _research(report)]
     rule = _wording.rule(report.delta)
-    return Page(_sizes(report), rule, report.status, report.verdict, sections)
+    return Page(_sizes(report), rule, report.status, _wording.verdict(report), sections)
 
 
-def _sizes(report: Report) -> str:
-    n_rows = report.groups["rows"].sum()
-    n_noise = n_rows - report.clusters["rows"].sum()
-    noise = f" ({n_noise:,} of them noise)" if n_noise else ""
-    n_clusters, n_groups = len(report.clusters), len(report.groups)
-    return f"{n_rows:,} rows{noise}, {n_clusters:,} clusters, {n_groups:,} groups"
+def _sizes(report: Figures) -> str:
+    rows, cells = f"{report.n_samples:,} rows", report.cells
+    if report.weighted:
+        rows += f" that stand for {_count(cells['rows'].sum())}"
+    if n_noise := cells["rows"][cells["cluster"] == NOISE].sum():
+        rows += f" ({_count(n_noise)} of them noise)"
+    sizes = f"{rows}, {len(report.clusters):,} clusters, {len(report.groups):,} groups"
+    if report.n_unknown:
+        sizes += f"; {report.n_unknown:,} rows of unknown group are left out"
+    return sizes
+
+
+def _count(rows: float) -> str:
+    """Three digits, or the whole part: weighted and expected rows have fractions."""
+    return f"{rows:,.0f}" if rows >= 100 else f"{rows:.3g}"
 
 
 def _top_findings(cells: pd.DataFrame, delta: float | str) -> list[str]:
@@ -119,16 +140,19 @@ def _rate_row(cell: dict[Any, Any]) -> list[str]:
     return [
         "noise" if cell["cluster"] == NOISE else display_name(cell["cluster"]),
         display_name(cell["group"]),
-        f"{cell['rows']:,}",
-        f"{cell['group rows']:,}",
+        _count(cell["rows"]),
+        _count(cell["group rows"]),
         percent(cell["selection rate"]),
         *(["", ""] if cell["too few"] else [ratio, interval]),
-        _permitted(cell["fewest permitted"], cell["most permitted"]),
+        _permitted(cell),
         _mark(cell),
     ]
 
 
-def _permitted(fewest: float, most: float) -> str:
+def _permitted(cell: dict[Any, Any]) -> str:
+    fewest, most = cell["fewest permitted"], cell["most permitted"]
+    if isinstance(cell["rows"], float):  # weighted or expected
+        return f"{_count(fewest)} to {_count(most)}"
     low, high = math.ceil(fewest - TOLERANCE), math.floor(most + TOLERANCE)
     if low > high:  # no whole number lies between them
         return f"{fewest:,.2f} to {most:,.2f}"
@@ -143,7 +167,7 @@ def _mark(cell: dict[Any, Any]) -> str:
     return "unclear" if cell["out of bounds"] else "within"
 
 
-def _who_was_moved(report: Report) -> Section:
+def _who_was_moved(report: Figures) -> Section:
     rows = report.groups["rows"]
     counts = pd.DataFrame({"rows": rows, "moved": report.groups["moved"] * rows})
     names, tables = _wording.column_names(report.columns), []
@@ -153,22 +177,22 @@ def _who_was_moved(report: Report) -> Section:
     tables.append((" and ".join(names), counts))
     n_moved = counts["moved"].sum()
     note = (
-        f"{n_moved:,.0f} rows ({percent(n_moved / rows.sum())}) are in another cluster "
-        "than under the reference labels. Clusters are matched by the rows that they "
-        "have in common, not by name."
+        f"{_count(n_moved)} rows ({percent(n_moved / rows.sum())}) are in another "
+        "cluster than under the reference labels. Clusters are matched by the rows "
+        "that they have in common, not by name."
     )
     return Section("Who was moved", [note], [_moves(*table) for table in tables])
 
 
 def _moves(name: str, counts: pd.DataFrame) -> pd.DataFrame:
     rows = [
-        [display_name(group), f"{n_moved:,.0f}", f"{n:,}", percent(n_moved / n)]
+        [display_name(group), _count(n_moved), _count(n), percent(n_moved / n)]
         for group, n, n_moved in counts.itertuples()
     ]
     return pd.DataFrame(rows, columns=[name, "rows moved", "out of", "share moved"])
 
 
-def _method(report: Report) -> Section:
+def _method(report: Figures) -> Section:
     p_value = report.overall_p_value
     notes = [
         "Each cell is tested against its bound, and all clusters are tested together "
@@ -184,12 +208,19 @@ def _method(report: Report) -> Section:
         f"Made by skfair {__version__}. This is a statistical check, and not a legal "
         "finding.",
     ]
-    if "noise" in report.groups:
-        notes.insert(1, "Noise, the rows left in no cluster, is judged like a cluster.")
+    notes[1:1] = [
+        note
+        for note, applies in [
+            (_ON_NOISE, "noise" in report.groups),
+            (_ON_WEIGHTS, report.weighted),
+            (_ON_PROBABILITIES, report.expected),
+        ]
+        if applies
+    ]
     return Section("Method", notes, [])
 
 
-def _research(report: Report) -> Section:
+def _research(report: Figures) -> Section:
     note = (
         "These do not decide the result. They count every cell, however small, so one "
         "empty cell can make them 0 or undefined."
@@ -199,7 +230,7 @@ def _research(report: Report) -> Section:
     return Section("Research measures", [note], tables)
 
 
-def _figures(report: Report, meanings: dict[str, str]) -> pd.DataFrame:
+def _figures(report: Figures, meanings: dict[str, str]) -> pd.DataFrame:
     rows = [
         [name, _format(name, report.summary[name]), meaning]
         for name, meaning in meanings.items()
@@ -220,4 +251,4 @@ def _format(name: Any, value: float) -> str:
         return percent(value)
     if not math.isfinite(value):
         return "undefined"
-    return f"{value:,.0f}" if abs(value) >= 100 or name == "rows" else f"{value:.3g}"
+    return _count(value)

@@ -1,4 +1,4 @@
-"""Tests and intervals for the ratio of two binomial rates."""
+"""Tests and intervals for the ratio of two binomial rates, which may be weighted."""
 
 from typing import NamedTuple
 
@@ -47,6 +47,30 @@ class RateRatio(NamedTuple):
         other_rate = 2 * c / (b + np.sqrt((b * b - 4 * a * c).clip(0)))
         deviance = _deviance(x, n, ratio * other_rate) + _deviance(y, m, other_rate)
         return np.sign(ratio * y / m - x / n) * np.sqrt(deviance.clip(0))
+
+
+def effective_rows(counts: Array, squares: Array) -> tuple[Array, Array]:
+    """Each cell's rows, and its group's, in a plain sample that is as certain.
+
+    The (n_outcomes, n_groups) tables add up the rows' weights, and their squares. A
+    weighted rate p has the variance of an unweighted one from ``total / u`` rows, where
+    ``u = (1 - p) u_in + p u_out``, and each u is a sum of squares over that of weights,
+    within the cell and in the rest of its group (Kish, 1965; Korn and Graubard, 1998).
+
+    A cell that is low by chance lacks heavy rows, and so would look too certain. So
+    u_in is at least what the weights of its group and of its outcome suggest.
+    """
+    totals, total_squares = counts.sum(axis=0), squares.sum(axis=0)
+    of_outcome = _mean(squares.sum(axis=1), counts.sum(axis=1))[:, None]
+    of_group, of_all = total_squares / totals, squares.sum() / counts.sum()
+    inside = np.maximum(_mean(squares, counts), of_group * of_outcome / of_all)
+    outside = _mean(total_squares - squares, totals - counts)
+    unit = np.maximum(inside + counts / totals * (outside - inside), of_group)
+    return counts / unit, totals / unit
+
+
+def _mean(squares: Array, weights: Array) -> Array:
+    return squares / np.where(weights > 0, weights, 1)
 
 
 def ratio_interval(

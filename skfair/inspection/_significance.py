@@ -10,10 +10,10 @@ import numpy as np
 from scipy.stats import chi2
 from sklearn.utils import gen_batches
 
+from skfair._assignment._parameters import FOUR_FIFTHS
 from skfair._utils._typing import Array
-from skfair.inspection._rates import TOLERANCE, RateRatio
+from skfair.inspection._rates import TOLERANCE, RateRatio, effective_rows
 
-FOUR_FIFTHS = 0.8
 #: The part of alpha that the overall test takes; the cells share the rest.
 _OVERALL_PART = 0.2
 #: The level at which a bound is shown to hold, and so leaves the family of tests.
@@ -42,15 +42,19 @@ class _Tests(NamedTuple):
     n_tests: Array
 
 
-def significance(counts: Array, delta: float | str) -> Significance:
-    """Test each cell of `counts`, of shape (n_outcomes, n_groups), and the whole."""
+def significance(counts: Array, squares: Array, delta: float | str) -> Significance:
+    """Test each cell of `counts`, of shape (n_outcomes, n_groups), and the whole.
+
+    `squares` adds up each cell's squared weights; without weights it is `counts`.
+    """
     n_outcomes, n_groups = counts.shape
     if n_groups == 1:
         return Significance(np.ones(counts.shape), np.ones(counts.shape), 1.0)
-    cells = pooled = _test_against_rest(counts, delta)
+    cells = pooled = _test_against_rest(counts, squares, delta)
     if delta == "auto":
-        totals, size = counts.sum(axis=0), max(_PAIRS_AT_ONCE // n_groups**2, 1)
-        parts = [_test_pairs(counts[j], totals) for j in gen_batches(n_outcomes, size)]
+        rows, totals = effective_rows(counts, squares)
+        batches = gen_batches(n_outcomes, max(_PAIRS_AT_ONCE // n_groups**2, 1))
+        parts = [_test_pairs(rows[j], totals[j]) for j in batches]
         cells = _Tests(*map(np.concatenate, zip(*parts, strict=True)))
 
     # Fisher's combination of the outcomes, less one, since the totals fix the last.
@@ -72,18 +76,24 @@ def _test_pairs(counts: Array, totals: Array) -> _Tests:
     """Test each group's rate against four-fifths of each other group's."""
     p_values, is_open = _test(
         RateRatio(
-            counts[..., None], totals[:, None], counts[:, None], totals, FOUR_FIFTHS
+            counts[..., None],
+            totals[..., None],
+            counts[:, None],
+            totals[:, None],
+            FOUR_FIFTHS,
         )
     )
-    is_open &= ~np.eye(len(totals), dtype=bool)
+    is_open &= ~np.eye(counts.shape[1], dtype=bool)
     return _Tests(p_values.min(axis=2), p_values.min(axis=1), is_open.sum(axis=2))
 
 
-def _test_against_rest(counts: Array, delta: float | str) -> _Tests:
+def _test_against_rest(counts: Array, squares: Array, delta: float | str) -> _Tests:
     """Test each group's rate against that of all other rows, in both directions."""
     totals = counts.sum(axis=0)
-    group = counts, totals
-    rest = counts.sum(axis=1, keepdims=True) - counts, totals.sum() - totals
+    group = effective_rows(counts, squares)
+    rest = effective_rows(
+        *(t.sum(axis=1, keepdims=True) - t for t in (counts, squares))
+    )
 
     if isinstance(delta, str):  # the rest's rate is a mean of the other groups' rates
         floor = inverse_ceiling = np.full(len(totals), FOUR_FIFTHS)

@@ -2,16 +2,14 @@
 
 import math
 from collections.abc import Callable
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from skfair.inspection._cells import NOISE
+from skfair.inspection._figures import Figures
 from skfair.inspection._style import display_name
-
-#: An `AuditReport`, whose module imports this one.
-Report: TypeAlias = Any
 
 
 def rule(delta: float | str) -> str:
@@ -32,7 +30,7 @@ def rule(delta: float | str) -> str:
     )
 
 
-def verdict(report: Report) -> str:
+def verdict(report: Figures) -> str:
     """The reason for the report's status."""
     name = (
         "the four-fifths rule" if report.delta == "auto" else f"delta={report.delta:g}"
@@ -59,7 +57,7 @@ def verdict(report: Report) -> str:
         )
     if cells["too few"][cells["out of bounds"]].all():
         return f"Only cells with too few rows to judge are outside {bounds}."
-    if report.summary["largest violation"] < 1:
+    if not report.weighted and report.summary["largest violation"] < 1:
         return f"Some shares are outside {bounds}, by less than one row in each cell."
     return f"Some shares are outside {bounds}, but chance could explain each."
 
@@ -79,7 +77,7 @@ def findings(cells: pd.DataFrame, delta: float | str) -> list[str]:
     ]
 
 
-def titled_tables(report: Report) -> list[tuple[str, pd.DataFrame]]:
+def titled_tables(report: Figures) -> list[tuple[str, pd.DataFrame]]:
     """Each column's cells, and then those of the intersections."""
     names = column_names(report.columns)
     tables = [*report.by_column.values(), report.cells]

@@ -5,7 +5,7 @@ from scipy.optimize import minimize_scalar
 from scipy.stats import binom, fisher_exact, norm
 from scipy.stats.contingency import relative_risk
 
-from benchmarks.audit import ON_THE_BOUND, OUTSIDE
+from benchmarks.audit import ON_THE_BOUND, OUTSIDE, SURVEYS_ON_THE_BOUND
 from skfair.inspection import audit
 from skfair.inspection._rates import RateRatio, ratio_interval
 from skfair.inspection._significance import significance
@@ -53,7 +53,7 @@ def test_under_delta_the_tests_turn_at_the_bounds_on_shares(delta):
     shares = counts / counts.sum(axis=1, keepdims=True)
     ratios = shares / (counts.sum(axis=0) / counts.sum())
     is_outside = np.minimum(ratios, 1 / ratios) < 1 - delta
-    assert ((significance(counts, delta).cells < 0.05) == is_outside).all()
+    assert ((significance(counts, counts, delta).cells < 0.05) == is_outside).all()
 
 
 @pytest.mark.parametrize("name", ON_THE_BOUND)
@@ -61,6 +61,13 @@ def test_false_alarms_stay_within_alpha(name):
     n_runs = 40
     most = binom.ppf(0.99, n_runs, 0.05)
     assert ON_THE_BOUND[name].failure_rate(n_runs) * n_runs <= most
+
+
+@pytest.mark.parametrize("name", SURVEYS_ON_THE_BOUND)
+def test_false_alarms_stay_within_alpha_under_weights(name):
+    n_runs = 40
+    most = binom.ppf(0.99, n_runs, 0.05)
+    assert SURVEYS_ON_THE_BOUND[name].failure_rate(n_runs) * n_runs <= most
 
 
 def test_a_ratio_of_0_7_in_one_of_five_clusters_is_found():
