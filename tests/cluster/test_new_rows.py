@@ -20,7 +20,7 @@ from skfair.datasets import make_fair_blobs
 from skfair.metrics import balance_score, impact_ratio_score
 from skfair.model_selection import GroupsFromColumns
 from tests.discrete import roles
-from tests.estimators import ALL, CENTER_BASED, name
+from tests.estimators import CENTER_BASED, PREDICTING, name
 
 PRICED = [FairKMeans, FairKMedian, FairletClustering, VariationalFairClustering]
 
@@ -72,7 +72,7 @@ def test_rows_that_do_not_tie_keep_their_labels():
         assert_array_equal(labels, model.labels_)
 
 
-@pytest.mark.parametrize("estimator", ALL, ids=name)
+@pytest.mark.parametrize("estimator", PREDICTING, ids=name)
 def test_parameters_set_after_fit_change_nothing(estimator, blobs):
     X, groups = blobs
     model = clone(estimator).fit(X, sensitive_features=groups)
