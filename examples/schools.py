@@ -1,7 +1,7 @@
 """Schools on a map
 
 Pupils go to near schools within each school's capacity, a longest trip, and bounds on
-its share of low-income pupils, who live mostly in the west.
+its share of low-income pupils, who live mostly in the west and are drawn as crosses.
 """
 
 import matplotlib.pyplot as plt
@@ -34,7 +34,8 @@ for ax, (title, labels) in zip(axes, plans.items(), strict=True):
     for school, place in enumerate(schools):
         low = income[labels == school] == "low"
         text = f"{len(low)} pupils\n{low.mean():.0%} low income"
-        ax.text(*place, text, ha="center", va="center", bbox={"facecolor": "white"})
+        box = {"facecolor": "white", "edgecolor": plt.cm.tab10(school)}
+        ax.text(*place, text, ha="center", va="center", size=8, bbox=box)
     trip = km[np.arange(len(km)), labels].mean()
     ax.set(title=f"{title}: {trip:.2f} km on average", xticks=[], yticks=[])
 plt.show()

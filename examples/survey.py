@@ -45,6 +45,7 @@ for ax, (title, delta) in zip(axes, [("No bounds", None), ("Fair", 0.05)], stric
     shares = pd.crosstab(
         segments, survey["sex"], weights, aggfunc="sum", normalize="index"
     )
-    shares.plot.barh(ax=ax, stacked=True, legend=ax is axes[0])
+    shares.plot.barh(ax=ax, stacked=True, legend=False, xlim=(0, 1))
     ax.set(title=title, xlabel="share of the population", ylabel="segment")
+plt.figlegend(*ax.get_legend_handles_labels(), loc="outside lower center", ncols=2)
 plt.show()
