@@ -17,7 +17,7 @@ class Unwrapped(NamedTuple):
     X: DataLike
     sensitive_features: DataLike
 
-    def call(self, method: str, random_state: Seed = 0) -> Array:
+    def call(self, method: str, random_state: Seed = 0, **params: Any) -> Array:
         """Call a method on the rows, with the groups and a seed if it takes them."""
         function = getattr(self.estimator, method)
         taken = inspect.signature(function).parameters
@@ -25,7 +25,8 @@ class Unwrapped(NamedTuple):
             "sensitive_features": self.sensitive_features,
             "random_state": random_state,
         }
-        return function(self.X, **{k: v for k, v in options.items() if k in taken})
+        params |= {name: value for name, value in options.items() if name in taken}
+        return function(self.X, **params)
 
     def points(self) -> DataLike:
         """The rows in the space where the clusters lie."""
@@ -78,17 +79,20 @@ def fit_with_groups(
     """Fit, with `groups` and `params` for every step that takes them.
 
     With routing on, the steps' requests decide. Groups that no step takes are left
-    out, but any other such parameter is passed for `estimator` to refuse.
+    out, but any other parameter must be one that the clusterer takes.
     """
     params = {name: value for name, value in params.items() if value is not None}
     params.pop("sensitive_features", None)
+    for name in params:
+        if not _paths(last := last_estimator(estimator), name):
+            raise TypeError(f"{type(last).__name__}.fit takes no {name}.")
     if _paths(estimator, "sensitive_features"):
         params["sensitive_features"] = groups
     if not get_config()["enable_metadata_routing"]:
         params = {
             path: value
             for name, value in params.items()
-            for path in _paths(estimator, name) or [name]
+            for path in _paths(estimator, name)
         }
     return estimator.fit(X, y, **params)
 

@@ -23,6 +23,7 @@ class BoundedClusterer(FairClusterer):
         "sensitive_features": True,
         "sample_weight": True,
     }
+    __metadata_request__score: ClassVar = {"sample_weight": True}
     _parameter_constraints: ClassVar = {
         **FairClusterer._parameter_constraints,
         **BOUND_PARAMETERS,

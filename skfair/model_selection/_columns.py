@@ -1,7 +1,7 @@
 """Take the groups from a data frame's own columns, so that no routing is needed."""
 
 from collections.abc import Callable
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 import narwhals.stable.v2 as nw
 from sklearn.base import BaseEstimator, ClusterMixin, MetaEstimatorMixin, clone
@@ -30,82 +30,216 @@ class GroupsFromColumns(MetaEstimatorMixin, ClusterMixin, BaseEstimator):
     Parameters
     ----------
     estimator : estimator or Pipeline
-        In a grid its parameters are named ``estimator__...``.
+        The model. In a grid its parameters are named ``estimator__...``.
     columns : str or list of str
-        The columns that hold the groups.
+        The columns that hold the groups, or their probabilities.
 
     Attributes
     ----------
     estimator_ : estimator
         The fitted clone.
     labels_ : ndarray of shape (n_samples,)
+        The cluster of each training row.
+
+    See Also
+    --------
+    StratifiedByGroupKFold : Folds that take the groups from the same columns.
 
     Examples
     --------
+    The model clusters by age alone, and keeps each cluster fair by sex:
+
     >>> import pandas as pd
     >>> from skfair.cluster import FairKMeans
     >>> from skfair.model_selection import GroupsFromColumns
-    >>> frame = pd.DataFrame({"age": [20, 21, 60, 61], "sex": list("fmfm")})
+    >>> frame = pd.DataFrame({"age": [20, 21, 60, 61], "sex": list("ffmm")})
     >>> model = GroupsFromColumns(FairKMeans(2, random_state=0), "sex").fit(frame)
-    >>> len(set(model.predict(frame)))
-    2
+    >>> model.estimator_.feature_names_in_.tolist()
+    ['age']
+    >>> frame.groupby(model.labels_)["sex"].sum().tolist()
+    ['fm', 'fm']
     """
+
+    __metadata_request__fit: ClassVar = {"sample_weight": True}
+    __metadata_request__score: ClassVar = {"sample_weight": True}
 
     def __init__(self, estimator: Any, columns: str | list[str]) -> None:
         self.estimator = estimator
         self.columns = columns
 
     def split_groups(self, X: DataLike) -> tuple[DataLike, DataLike]:
-        """Return the other columns, and the groups."""
-        return self._without_groups(X), select_columns(X, self.columns)
+        """Take the groups out of a data frame.
 
-    def fit(self, X: DataLike, y: Any = None) -> Self:
-        """Fit a clone of `estimator` to the data frame `X`."""
-        rest, groups = self.split_groups(X)
-        self.estimator_ = fit_with_groups(clone(self.estimator), rest, y, groups)
+        Parameters
+        ----------
+        X : DataFrame of shape (n_samples, n_columns)
+            The rows, with the groups' columns unless the model is group-blind.
+
+        Returns
+        -------
+        rest : DataFrame
+            The other columns.
+        groups : DataFrame or None
+            The groups' columns. None if they are absent, and not needed.
+        """
+        rest = self._without_groups(X)
+        if hasattr(last_estimator(self), "proxy_") and rest.shape[1] == X.shape[1]:
+            return rest, None
+        return rest, select_columns(X, self.columns)
+
+    def fit(
+        self, X: DataLike, y: Any = None, *, sample_weight: DataLike = None
+    ) -> Self:
+        """Fit a clone of `estimator`.
+
+        Parameters
+        ----------
+        X : DataFrame of shape (n_samples, n_columns)
+            The rows, with the groups' columns.
+        y : array-like of shape (n_samples,), default=None
+            Passed on to the estimator.
+        sample_weight : array-like of shape (n_samples,), default=None
+            How many rows each row counts as. Every step that takes weights gets them,
+            or with metadata routing, every step that requests them.
+
+        Returns
+        -------
+        self : object
+            The fitted estimator.
+        """
+        groups, rest = select_columns(X, self.columns), self._without_groups(X)
+        self.estimator_ = fit_with_groups(
+            clone(self.estimator), rest, y, groups, sample_weight=sample_weight
+        )
         return self
 
     @property
     def labels_(self) -> Array:
+        """The cluster of each training row."""
         return last_estimator(self.estimator_).labels_
 
     @available_if(_last_step_has("predict"))
     def predict(self, X: DataLike, *, random_state: Seed = None) -> Array:
-        """Label the rows of a data frame that has the groups' columns.
+        """Label new rows, each on its own.
 
-        `random_state` seeds the draw for rows that tie, if the estimator makes one.
+        Parameters
+        ----------
+        X : DataFrame of shape (n_samples, n_columns)
+            The rows, with the groups' columns unless the model is group-blind.
+        random_state : int, RandomState instance or None, default=None
+            Seeds the draw for rows that tie, if the estimator makes one.
+
+        Returns
+        -------
+        labels : ndarray of shape (n_samples,)
+            The cluster of each row.
         """
         check_is_fitted(self)
         return unwrap(self, X, None).call("predict", random_state)
 
     @available_if(_last_step_has("predict_proba"))
     def predict_proba(self, X: DataLike) -> Array:
-        """Return each cluster's probability."""
+        """Estimate each row's chance of each cluster.
+
+        Parameters
+        ----------
+        X : DataFrame of shape (n_samples, n_columns)
+            The rows, with the groups' columns.
+
+        Returns
+        -------
+        probabilities : ndarray of shape (n_samples, n_clusters)
+            Each row sums to 1.
+        """
         check_is_fitted(self)
         return unwrap(self, X, None).call("predict_proba")
 
     @available_if(_last_step_has("assign"))
-    def assign(self, X: DataLike, *, random_state: Seed = None) -> Array:
-        """Label a batch so that the batch itself meets the bounds."""
+    def assign(
+        self, X: DataLike, *, sample_weight: DataLike = None, random_state: Seed = None
+    ) -> Array:
+        """Label a batch so that the batch itself meets the bounds.
+
+        Parameters
+        ----------
+        X : DataFrame of shape (n_samples, n_columns)
+            The rows, with the groups' columns.
+        sample_weight : array-like of shape (n_samples,), default=None
+            How many rows each row counts as.
+        random_state : int, RandomState instance or None, default=None
+            Seeds the draw for rows that tie, if the estimator makes one.
+
+        Returns
+        -------
+        labels : ndarray of shape (n_samples,)
+            The cluster of each row.
+        """
         check_is_fitted(self)
-        return unwrap(self, X, None).call("assign", random_state)
+        inner = unwrap(self, X, None)
+        return inner.call("assign", random_state, **_weights(sample_weight))
 
     @available_if(_last_step_has("transform"))
     def transform(self, X: DataLike) -> Array:
-        """Transform the rows; the groups' columns may be absent."""
+        """Transform the rows by the estimator.
+
+        Parameters
+        ----------
+        X : DataFrame of shape (n_samples, n_columns)
+            The rows, with or without the groups' columns.
+
+        Returns
+        -------
+        X_new : ndarray of shape (n_samples, n_outputs)
+            The estimator's output, such as the distances to the centres.
+        """
         check_is_fitted(self)
         return self.estimator_.transform(self._without_groups(X))
 
     @available_if(_last_step_has("transform"))
-    def fit_transform(self, X: DataLike, y: Any = None) -> Array:
-        """Fit, and return ``transform(X)``."""
-        return self.fit(X, y).transform(X)
+    def fit_transform(
+        self, X: DataLike, y: Any = None, *, sample_weight: DataLike = None
+    ) -> Array:
+        """Call :meth:`fit`, and then :meth:`transform`.
+
+        Parameters
+        ----------
+        X : DataFrame of shape (n_samples, n_columns)
+            The rows, with the groups' columns.
+        y : array-like of shape (n_samples,), default=None
+            Passed on to the estimator.
+        sample_weight : array-like of shape (n_samples,), default=None
+            How many rows each row counts as.
+
+        Returns
+        -------
+        X_new : ndarray of shape (n_samples, n_outputs)
+            The estimator's output, such as the distances to the centres.
+        """
+        return self.fit(X, y, sample_weight=sample_weight).transform(X)
 
     @available_if(_last_step_has("score"))
-    def score(self, X: DataLike, y: Any = None) -> float:
-        """Return the estimator's own score; the groups' columns may be absent."""
+    def score(
+        self, X: DataLike, y: Any = None, sample_weight: DataLike = None
+    ) -> float:
+        """Score the rows by the estimator's own measure, which is not of fairness.
+
+        Parameters
+        ----------
+        X : DataFrame of shape (n_samples, n_columns)
+            The rows, with or without the groups' columns.
+        y : array-like of shape (n_samples,), default=None
+            Passed on to the estimator.
+        sample_weight : array-like of shape (n_samples,), default=None
+            How many rows each row counts as.
+
+        Returns
+        -------
+        score : float
+            Higher is better. For the centre-based estimators it is minus the cost.
+        """
         check_is_fitted(self)
-        return float(self.estimator_.score(self._without_groups(X), y))
+        rest = self._without_groups(X)
+        return float(self.estimator_.score(rest, y, **_weights(sample_weight)))
 
     def _without_groups(self, X: DataLike) -> DataLike:
         return _as_frame(X).drop(_as_list(self.columns), strict=False).to_native()
@@ -120,6 +254,11 @@ def select_columns(X: DataLike, columns: str | list[str]) -> DataLike:
             f"are {name_some(present, 20)}."
         )
     return X[names]
+
+
+def _weights(sample_weight: DataLike) -> dict[str, DataLike]:
+    """No keyword without weights, for an estimator that takes none."""
+    return {} if sample_weight is None else {"sample_weight": sample_weight}
 
 
 def _as_list(columns: Any) -> list[Any]:

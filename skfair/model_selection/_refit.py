@@ -24,8 +24,15 @@ class BestFairEnough:
     at_least : float
         The least mean test score under `fairness`. Scorers of a loss are negative.
 
+    See Also
+    --------
+    tradeoff_curve : Cost against fairness along one parameter, with no folds.
+
     Examples
     --------
+    Pass it to a search as ``refit=rule``. Here the first candidate is the cheapest, but
+    is not fair enough, so the second wins:
+
     >>> from skfair.model_selection import BestFairEnough
     >>> rule = BestFairEnough(quality="cost", fairness="balance", at_least=0.4)
     >>> rule({"mean_test_cost": [-1, -2, -3], "mean_test_balance": [0.1, 0.4, 0.5]})

@@ -22,17 +22,29 @@ class StratifiedByGroupKFold(BaseCrossValidator):
 
     Each group's rows are dealt to the folds in turn, so sorted data does no harm. The
     groups come from `columns`, from routed ``sensitive_features``, or from ``groups``.
+    Rows of unknown group are dealt as one more group, and with probabilities a row is
+    dealt with its likeliest group.
 
     Parameters
     ----------
     n_splits : int, default=5
+        The number of folds, at least 2.
     columns : str or list of str, default=None
         The columns of a data frame that hold the groups.
     shuffle : bool, default=False
+        Whether to deal each group's rows in a random order.
     random_state : int, RandomState instance or None, default=None
+        Seeds that order.
+
+    See Also
+    --------
+    sklearn.model_selection.StratifiedKFold : The same for the classes in ``y``.
+    sklearn.model_selection.GroupKFold : The opposite: each group in one fold only.
 
     Examples
     --------
+    Each fold tests two rows of "a" and one of "b":
+
     >>> from skfair.model_selection import StratifiedByGroupKFold
     >>> splitter = StratifiedByGroupKFold(2)
     >>> folds = splitter.split(range(6), sensitive_features=list("aaaabb"))
@@ -63,7 +75,26 @@ class StratifiedByGroupKFold(BaseCrossValidator):
         *,
         sensitive_features: DataLike = None,
     ) -> Iterator[tuple[Array, Array]]:
-        """Yield the training and the test rows of each fold."""
+        """Yield the training and the test rows of each fold.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_samples, n_features)
+            The rows; a data frame if `columns` is set.
+        y : Ignored
+            Not used.
+        groups : array-like of shape (n_samples,), default=None
+            The groups, for a search without metadata routing.
+        sensitive_features : array-like, default=None
+            The group of each row, in one column or several.
+
+        Yields
+        ------
+        train : ndarray
+            The positions of the training rows.
+        test : ndarray
+            The positions of the test rows.
+        """
         if self.columns is not None:
             sensitive_features = select_columns(X, self.columns)
         elif sensitive_features is None and groups is None:
@@ -73,16 +104,21 @@ class StratifiedByGroupKFold(BaseCrossValidator):
                 "sensitive_features."
             )
         found = read_groups(
-            groups if sensitive_features is None else sensitive_features, X
+            groups if sensitive_features is None else sensitive_features,
+            X,
+            missing="ignore",
+            probabilities=True,
         )
         n_rows = len(found.codes)
         if n_rows < self.n_splits:
             raise ValueError(
                 f"n_splits={self.n_splits} is more than the {n_rows} rows."
             )
-        if (found.totals < 2).any():
+        is_lone = (found.totals < 2) & (found.probabilities is None)
+        is_lone[-1] &= not found.has_unknown
+        if is_lone.any():
             raise ValueError(
-                f"The groups {name_some(found.labels[found.totals < 2])} have one row, "
+                f"The groups {name_some(found.labels[is_lone])} have one row, "
                 "so one fold would not see them in training. Merge or drop them."
             )
         order = np.arange(n_rows)
@@ -102,5 +138,22 @@ class StratifiedByGroupKFold(BaseCrossValidator):
         *,
         sensitive_features: DataLike = None,
     ) -> int:
-        """Return the number of folds."""
+        """Return the number of folds.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_samples, n_features), default=None
+            Not used.
+        y : Ignored
+            Not used.
+        groups : array-like of shape (n_samples,), default=None
+            Not used.
+        sensitive_features : array-like, default=None
+            Not used.
+
+        Returns
+        -------
+        n_splits : int
+            The number of folds.
+        """
         return int(self.n_splits)
