@@ -101,6 +101,46 @@ def test_frames_with_duplicates_and_an_empty_partition(on_cluster, data, tmp_pat
     )
 
 
+@pytest.mark.parametrize("form", ["column", "array", "in memory"])
+def test_weights_match_the_local_result(on_cluster, data, form):
+    X, groups = data
+    weights = np.exp(X[:, 0] / X[:, 0].std() * (groups - 1)).round(1)
+    local = FairKMeans(4, delta=0.05, random_state=0)
+    local.fit(X, sensitive_features=groups, sample_weight=weights)
+    if form == "column":
+        frame = pd.DataFrame(X, columns=list("xyz")).assign(site=groups, w=weights)
+        lazy = dd.from_pandas(frame, 3)
+        rows, sites, given = lazy[list("xyz")], lazy["site"], lazy["w"]
+    else:
+        rows, sites = da.from_array(X, (7000, 3)), da.from_array(groups, 7000)
+        given = da.from_array(weights, 5000) if form == "array" else weights
+    model = FairKMeans(4, delta=0.05, random_state=0)
+    model.fit(rows, sensitive_features=sites, sample_weight=given)
+
+    labels = model.labels_.compute()
+    table = pd.crosstab(labels, groups, weights, aggfunc="sum").to_numpy()
+    even = np.outer(table.sum(axis=1), table.sum(axis=0)) / table.sum()
+    assert np.maximum(0.95 * even - table, table - even / 0.95).max() <= weights.max()
+    cost = weights @ ((X - model.cluster_centers_[labels]) ** 2).sum(axis=1)
+    assert model.inertia_ == pytest.approx(cost)
+    assert cost == pytest.approx(local.inertia_, rel=1e-3)
+    assert model.score(rows, sample_weight=given) == pytest.approx(
+        local.score(X, sample_weight=weights), rel=1e-2
+    )
+
+
+def test_unknown_groups_match_the_local_result(table):
+    table["sex"] = table["sex"].where(table["key"] > 0)
+    model = FairKMeans(3, missing_groups="ignore", random_state=0)
+    found, expected = (
+        np.asarray(
+            model.fit_predict(frame[["x", "y"]], sensitive_features=frame["sex"])
+        )
+        for frame in (dd.from_pandas(table, 4), table)
+    )
+    assert_array_equal(found, expected)
+
+
 def test_search_on_the_joblib_backend(on_cluster, blobs, routing):
     search = GridSearchCV(
         FairKMeans(3, random_state=0),
