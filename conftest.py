@@ -2,6 +2,7 @@
 
 import doctest
 import os
+import sys
 
 import pytest
 
@@ -11,6 +12,13 @@ os.environ["SCIPY_ARRAY_API"] = "1"  # without it, one estimator check is skippe
 os.environ["MPLBACKEND"] = "agg"
 if "PYTEST_XDIST_WORKER" in os.environ:
     os.environ.setdefault("OMP_NUM_THREADS", "1")
+
+
+@pytest.fixture(autouse=True)
+def _close_figures():
+    yield
+    if pyplot := sys.modules.get("matplotlib.pyplot"):
+        pyplot.close("all")
 
 
 def pytest_runtest_setup(item):

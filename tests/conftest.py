@@ -1,7 +1,6 @@
 import os
 
 import pytest
-from matplotlib import pyplot
 from sklearn import config_context
 
 from benchmarks.setups import load
@@ -27,9 +26,3 @@ def blobs():
 def routing():
     with config_context(enable_metadata_routing=True):
         yield
-
-
-@pytest.fixture(autouse=True)
-def _close_figures():
-    yield
-    pyplot.close("all")

@@ -85,6 +85,9 @@ def fetch_adult(
 
     Becker and Kohavi (1996), UCI Machine Learning Repository; CC BY 4.0.
 
+    In fairlearn's loader of this name, ``data`` keeps its categories and the groups.
+    Here it is all numbers, and the groups are apart.
+
     Parameters
     ----------
     subset : {"all", "train", "test"}, default="all"

@@ -8,7 +8,7 @@ import numpy as np
 from skfair._assignment._constraints import NOISE, Constraints
 from skfair._utils._public import public
 from skfair._utils._typing import Array, DataLike
-from skfair._utils._unwrap import unwrap
+from skfair._utils._unwrap import missing_groups_of, unwrap
 from skfair.inspection._style import (
     PLAIN_TEXT,
     add_legend,
@@ -31,6 +31,7 @@ class CompositionDisplay:
     Parameters
     ----------
     counts : GroupCounts
+        The rows of each group in each cluster.
     low, high : ndarray of shape (n_groups,)
         The shares that the bounds allow each group.
     missed : ndarray of shape (n_clusters, n_groups), default=None
@@ -39,7 +40,27 @@ class CompositionDisplay:
     Attributes
     ----------
     ax_ : matplotlib Axes
+        The axes.
     figure_ : matplotlib Figure
+        The figure.
+
+    See Also
+    --------
+    audit : Tests whether a miss is beyond chance.
+
+    Examples
+    --------
+    Under ``delta=0.2``, a group that is half of the rows has a band from 40% to 62.5%.
+    The dots of the two clusters, at 75% and 25%, lie outside it:
+
+    >>> from skfair.inspection import CompositionDisplay
+    >>> display = CompositionDisplay.from_predictions(
+    ...     [0, 0, 0, 0, 1, 1, 1, 1], sensitive_features=list("aaababbb"), delta=0.2
+    ... )
+    >>> display.low, display.high
+    (array([0.4, 0.4]), array([0.625, 0.625]))
+    >>> display.counts.shares[:, 0]
+    array([0.75, 0.25])
     """
 
     def __init__(
@@ -53,22 +74,58 @@ class CompositionDisplay:
         labels: DataLike,
         *,
         sensitive_features: DataLike,
+        sample_weight: DataLike = None,
+        missing_groups: str = "error",
         delta: float | str | None = "auto",
         min_impact_ratio: float | None = None,
         min_balance: float | None = None,
         bounds: Mapping[Any, tuple[float, float]] | None = None,
         ax: Any = None,
     ) -> Self:
-        """Plot `labels`, with bounds as in :class:`~skfair.cluster.FairKMeans`."""
-        counts = GroupCounts(labels, sensitive_features=sensitive_features)
-        constraints = counts._request(
+        """Plot `labels`, with bounds as in :class:`~skfair.cluster.FairKMeans`.
+
+        Parameters
+        ----------
+        labels : array-like of shape (n_samples,)
+            The cluster of each row; -1 is noise.
+        sensitive_features : array-like of shape (n_samples,) or (n_samples, n_columns)
+            The group of each row.
+        sample_weight : array-like of shape (n_samples,), default=None
+            How many rows each row counts as.
+        missing_groups : {"error", "ignore"}, default="error"
+            With "ignore", rows whose group is missing are left out.
+        delta : "auto", float or None, default="auto"
+            How far a share may be from the overall one; "auto" is the four-fifths rule.
+        min_impact_ratio : float, default=None
+            The least ratio of two groups' selection rates.
+        min_balance : float, default=None
+            The least ratio of two groups' counts.
+        bounds : dict, default=None
+            The lowest and the highest share of each named group.
+        ax : matplotlib Axes, default=None
+            Where to draw. By default it is a new figure.
+
+        Returns
+        -------
+        display : CompositionDisplay
+            The plot, with its figure and axes.
+        """
+        counts = GroupCounts(
+            labels,
+            sensitive_features=sensitive_features,
+            sample_weight=sample_weight,
+            missing_groups=missing_groups,
+        )
+        request = counts._request(
             delta=delta,
             min_impact_ratio=min_impact_ratio,
             min_balance=min_balance,
             bounds=bounds,
-        ).constraints()
+        )
+        constraints = request.constraints()
         own = constraints.loads * (constraints.loads.sum(axis=1, keepdims=True) == 1)
-        missed = constraints.misses(counts.counts.T).T @ own > 0
+        own = own[:, : len(counts.groups)]  # not the rows of unknown group
+        missed = counts._misses(request).T @ own > 0
         return cls(counts, *_share_ranges(constraints, own), missed).plot(ax)
 
     @classmethod
@@ -78,9 +135,29 @@ class CompositionDisplay:
         X: DataLike,
         *,
         sensitive_features: DataLike = None,
+        sample_weight: DataLike = None,
         ax: Any = None,
     ) -> Self:
-        """Plot a fitted estimator's predictions, with its own bounds if it has any."""
+        """Plot a fitted estimator's predictions, with its own bounds if it has any.
+
+        Parameters
+        ----------
+        estimator : estimator
+            A fitted clusterer, which may be inside a Pipeline or a search.
+        X : array-like of shape (n_samples, n_features)
+            The rows.
+        sensitive_features : array-like, default=None
+            The group of each row. It is not needed with ``GroupsFromColumns``.
+        sample_weight : array-like of shape (n_samples,), default=None
+            How many rows each row counts as.
+        ax : matplotlib Axes, default=None
+            Where to draw. By default it is a new figure.
+
+        Returns
+        -------
+        display : CompositionDisplay
+            The plot, with its figure and axes.
+        """
         inner = unwrap(estimator, X, sensitive_features)
         model = inner.estimator
         limits = {
@@ -95,12 +172,25 @@ class CompositionDisplay:
         return cls.from_predictions(
             inner.call("predict"),
             sensitive_features=inner.sensitive_features,
+            sample_weight=sample_weight,
+            missing_groups=missing_groups_of(model),
             ax=ax,
             **limits,
         )
 
     def plot(self, ax: Any = None) -> Self:
-        """Draw on `ax`, or on a new figure."""
+        """Draw the shares.
+
+        Parameters
+        ----------
+        ax : matplotlib Axes, default=None
+            Where to draw. By default it is a new figure.
+
+        Returns
+        -------
+        display : CompositionDisplay
+            The plot, with its figure and axes.
+        """
         n_clusters, n_groups = self.counts.counts.shape
         as_dots = n_groups <= _MOST_GROUPS_AS_DOTS
         width = min(max(6.5, 3.5 + 0.27 * n_clusters), 20)

@@ -9,8 +9,15 @@ from sklearn.utils.validation import check_is_fitted
 from skfair._utils._public import public
 from skfair._utils._typing import DataLike
 from skfair._utils._unwrap import last_estimator
-from skfair.inspection._style import PLAIN_TEXT, look, make_axes, short_names
+from skfair.inspection._style import (
+    PLAIN_TEXT,
+    display_name,
+    look,
+    make_axes,
+    short_names,
+)
 from skfair.metrics import balance_score
+from skfair.metrics._apply import apply_measure
 from skfair.metrics._geometry import kmeans_cost
 from skfair.model_selection._tradeoff import TradeoffCurve, tradeoff_curve
 
@@ -27,7 +34,26 @@ class TrainingCurveDisplay:
     Attributes
     ----------
     ax_ : ndarray of matplotlib Axes
+        The panels.
     figure_ : matplotlib Figure
+        The figure.
+
+    See Also
+    --------
+    skfair.cluster.FairFrechetClustering : An estimator that has a history.
+
+    Examples
+    --------
+    A loss that still falls at the end of its panel asks for more epochs:
+
+    >>> from skfair.cluster import FairFrechetClustering
+    >>> from skfair.datasets import make_fair_blobs
+    >>> from skfair.inspection import TrainingCurveDisplay
+    >>> X, _, groups = make_fair_blobs(300, group_shift=2, random_state=0)
+    >>> model = FairFrechetClustering(3, max_epochs=2, random_state=0)
+    >>> model = model.fit(X, sensitive_features=groups)
+    >>> TrainingCurveDisplay.from_estimator(model).ax_[0].get_xlabel()
+    'Epoch'
     """
 
     def __init__(self, history: list[dict[str, Any]]) -> None:
@@ -35,7 +61,20 @@ class TrainingCurveDisplay:
 
     @classmethod
     def from_estimator(cls, estimator: Any, *, ax: Any = None) -> Self:
-        """Plot a fitted deep estimator, which may be inside a Pipeline or a search."""
+        """Plot the history of a deep estimator.
+
+        Parameters
+        ----------
+        estimator : estimator
+            A fitted clusterer, which may be inside a Pipeline or a search.
+        ax : array of matplotlib Axes, default=None
+            One for each stage. By default they are in a new figure.
+
+        Returns
+        -------
+        display : TrainingCurveDisplay
+            The plot, with its figure and axes.
+        """
         model = last_estimator(estimator)
         check_is_fitted(model)
         if not hasattr(model, "history_"):
@@ -43,7 +82,18 @@ class TrainingCurveDisplay:
         return cls(model.history_).plot(ax)
 
     def plot(self, ax: Any = None) -> Self:
-        """Draw on one axes for each stage, or on a new figure."""
+        """Draw a panel for each stage.
+
+        Parameters
+        ----------
+        ax : array of matplotlib Axes, default=None
+            One for each stage. By default they are in a new figure.
+
+        Returns
+        -------
+        display : TrainingCurveDisplay
+            The plot, with its figure and axes.
+        """
         stages = list(dict.fromkeys(record["stage"] for record in self.history))
         axes = np.atleast_1d(make_axes(ax, 3.7 * len(stages), 3.4, len(stages)))
         for stage, panel in zip(stages, axes, strict=True):
@@ -69,11 +119,33 @@ class TradeoffDisplay:
     Parameters
     ----------
     curve : TradeoffCurve
+        The costs and the fairness to draw.
 
     Attributes
     ----------
     ax_ : matplotlib Axes
+        The axes.
     figure_ : matplotlib Figure
+        The figure.
+
+    See Also
+    --------
+    skfair.model_selection.tradeoff_curve : The figures, with no plot.
+
+    Examples
+    --------
+    The plot has a point for each value, at the balance that its fit reached:
+
+    >>> from skfair.cluster import FairKMeans
+    >>> from skfair.datasets import make_fair_blobs
+    >>> from skfair.inspection import TradeoffDisplay
+    >>> X, _, groups = make_fair_blobs(300, group_shift=10, random_state=0)
+    >>> display = TradeoffDisplay.from_estimator(
+    ...     FairKMeans(3, random_state=0), X, sensitive_features=groups,
+    ...     param_name="min_balance", param_range=[0, 0.5, 0.9],
+    ... )
+    >>> display.curve.fairness.round(1)
+    array([0. , 0.5, 0.9])
     """
 
     def __init__(self, curve: TradeoffCurve) -> None:
@@ -86,17 +158,51 @@ class TradeoffDisplay:
         X: DataLike,
         *,
         sensitive_features: DataLike = None,
+        sample_weight: DataLike = None,
         param_name: str,
         param_range: Iterable[Any],
         fairness: Callable[..., float] = balance_score,
+        name: str | None = None,
         ax: Any = None,
     ) -> Self:
-        """Compute :func:`~skfair.model_selection.tradeoff_curve`, and plot it."""
+        """Compute :func:`~skfair.model_selection.tradeoff_curve`, and plot it.
+
+        Parameters
+        ----------
+        estimator : estimator or Pipeline
+            The model, of which clones are fitted.
+        X : array-like of shape (n_samples, n_features)
+            The rows.
+        sensitive_features : array-like, default=None
+            The group of each row. It is not needed with ``GroupsFromColumns``.
+        sample_weight : array-like of shape (n_samples,), default=None
+            How many rows each row counts as.
+        param_name : str
+            The parameter to vary.
+        param_range : iterable
+            Its values.
+        fairness : callable, default=balance_score
+            ``f(labels, *, sensitive_features)``, for which greater is fairer.
+        name : str, default=None
+            The curve's name in the legend, to tell several on one `ax` apart.
+        ax : matplotlib Axes, default=None
+            Where to draw. By default it is a new figure.
+
+        Returns
+        -------
+        display : TradeoffDisplay
+            The plot, with its figure and axes.
+        """
         curve = tradeoff_curve(
-            estimator, X, sensitive_features=sensitive_features,
-            param_name=param_name, param_range=param_range, fairness=fairness,
-        )  # fmt: skip
-        return cls(curve).plot(ax)
+            estimator,
+            X,
+            sensitive_features=sensitive_features,
+            sample_weight=sample_weight,
+            param_name=param_name,
+            param_range=param_range,
+            fairness=fairness,
+        )
+        return cls(curve).plot(ax, name=name)
 
     @classmethod
     def from_predictions(
@@ -105,13 +211,37 @@ class TradeoffDisplay:
         labelings: Mapping[Any, DataLike],
         *,
         sensitive_features: DataLike,
+        sample_weight: DataLike = None,
         fairness: Callable[..., float] = balance_score,
         ax: Any = None,
     ) -> Self:
-        """Plot named clusterings of `X`, by their k-means cost over the cheapest's."""
-        costs = np.array([kmeans_cost(X, labels) for labels in labelings.values()])
+        """Plot named clusterings of `X`, by their k-means cost over the cheapest's.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_samples, n_features)
+            The rows.
+        labelings : dict of array-like of shape (n_samples,)
+            The labels of each clustering, by its name.
+        sensitive_features : array-like of shape (n_samples,) or (n_samples, n_columns)
+            The group of each row.
+        sample_weight : array-like of shape (n_samples,), default=None
+            How many rows each row counts as.
+        fairness : callable, default=balance_score
+            ``f(labels, *, sensitive_features)``, for which greater is fairer.
+        ax : matplotlib Axes, default=None
+            Where to draw. By default it is a new figure.
+
+        Returns
+        -------
+        display : TradeoffDisplay
+            The plot, with its figure and axes.
+        """
+        costs = np.array(
+            [kmeans_cost(X, labels, sample_weight) for labels in labelings.values()]
+        )
         scores = [
-            fairness(labels, sensitive_features=sensitive_features)
+            apply_measure(fairness, [labels], sensitive_features, weights=sample_weight)
             for labels in labelings.values()
         ]
         name = getattr(fairness, "__name__", "fairness")
@@ -126,12 +256,30 @@ class TradeoffDisplay:
         )
         return cls(curve).plot(ax)
 
-    def plot(self, ax: Any = None) -> Self:
-        """Draw on `ax`, or on a new figure."""
+    def plot(self, ax: Any = None, *, name: str | None = None) -> Self:
+        """Draw the curve, in a colour of its own if `ax` holds others.
+
+        Parameters
+        ----------
+        ax : matplotlib Axes, default=None
+            Where to draw. By default it is a new figure.
+        name : str, default=None
+            The curve's name in the legend, to tell several on one `ax` apart.
+
+        Returns
+        -------
+        display : TradeoffDisplay
+            The plot, with its figure and axes.
+        """
         curve, ax = self.curve, make_axes(ax, 6, 4)
         points = np.c_[100 * curve.extra_costs, curve.fairness]
         order = np.lexsort(points.T)
-        ax.plot(*points[order].T, **look(0))
+        # A leading underscore would hide the curve from the legend; a space does not.
+        label = None if name is None else f" {display_name(name)}"
+        ax.plot(*points[order].T, label=label, **look(len(ax.lines)))
+        if name is not None:
+            for text in ax.legend(frameon=False).get_texts():
+                text.set(**PLAIN_TEXT)
         names = short_names(
             f"{v:.3g}" if isinstance(v, float) else v for v in curve.param_values
         )

@@ -31,14 +31,35 @@ class EmbeddingDisplay:
     Parameters
     ----------
     points : ndarray of shape (n_points, 2)
+        Where each row is drawn.
     labels, groups : ndarray of shape (n_points,)
         Positions in `cluster_names` and `group_names`; a label past the end is noise.
     cluster_names, group_names : list
+        The labels of the clusters and of the groups.
 
     Attributes
     ----------
     ax_ : ndarray of two matplotlib Axes
+        The panels.
     figure_ : matplotlib Figure
+        The figure.
+
+    See Also
+    --------
+    skfair.metrics.identifiability_score : How well the groups can be told apart.
+
+    Examples
+    --------
+    Here k-means follows the groups, so the two panels show the same regions:
+
+    >>> from sklearn.cluster import KMeans
+    >>> from skfair.datasets import make_fair_blobs
+    >>> from skfair.inspection import EmbeddingDisplay
+    >>> X, _, groups = make_fair_blobs(300, group_shift=10, random_state=0)
+    >>> model = KMeans(2, random_state=0).fit(X)
+    >>> display = EmbeddingDisplay.from_estimator(model, X, sensitive_features=groups)
+    >>> [ax.get_title() for ax in display.ax_]
+    ['By cluster', 'By group']
     """
 
     def __init__(
@@ -63,8 +84,33 @@ class EmbeddingDisplay:
         random_state: Seed = 0,
         ax: Any = None,
     ) -> Self:
-        """Plot up to `max_samples` rows; more than two columns go through t-SNE."""
-        data, cells = read_points(X), read_cells(labels, sensitive_features, X)
+        """Plot up to `max_samples` rows; more than two columns go through t-SNE.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_samples, n_features)
+            The rows.
+        labels : array-like of shape (n_samples,)
+            The cluster of each row; -1 is noise.
+        sensitive_features : array-like of shape (n_samples,) or (n_samples, n_columns)
+            The group of each row. A missing one is drawn as "unknown", and a row of
+            probabilities as its likeliest group.
+        max_samples : int, default=1500
+            The most rows to draw.
+        random_state : int, RandomState instance or None, default=0
+            Seeds the sample and t-SNE.
+        ax : pair of matplotlib Axes, default=None
+            Where to draw. By default it is a new figure.
+
+        Returns
+        -------
+        display : EmbeddingDisplay
+            The plot, with its figure and axes.
+        """
+        data = read_points(X)
+        cells = read_cells(
+            labels, sensitive_features, X, missing="ignore", probabilities=True
+        )
         rng = make_rng(random_state)
         rows = even_sample(cells.groups.codes, max_samples, rng)
         points = dense_rows(data, rows)
@@ -75,8 +121,8 @@ class EmbeddingDisplay:
             points = tsne.fit_transform(points / np.abs(points).max())
         points = np.c_[points, np.zeros(len(points))][:, :2]
         clusters, groups = np.divmod(cells.codes[rows], len(cells.groups))
-        names = cells.clusters.tolist(), cells.groups.labels.tolist()
-        return cls(points, clusters, groups, *names).plot(ax)
+        names = ["unknown" if g is None else g for g in cells.groups.labels.tolist()]
+        return cls(points, clusters, groups, cells.clusters.tolist(), names).plot(ax)
 
     @classmethod
     def from_estimator(
@@ -89,7 +135,28 @@ class EmbeddingDisplay:
         random_state: Seed = 0,
         ax: Any = None,
     ) -> Self:
-        """Plot a fitted estimator's predictions, in its embedding if it learns one."""
+        """Plot a fitted estimator's predictions, in its embedding if it learns one.
+
+        Parameters
+        ----------
+        estimator : estimator
+            A fitted clusterer, which may be inside a Pipeline or a search.
+        X : array-like of shape (n_samples, n_features)
+            The rows.
+        sensitive_features : array-like, default=None
+            The group of each row. It is not needed with ``GroupsFromColumns``.
+        max_samples : int, default=1500
+            The most rows to draw.
+        random_state : int, RandomState instance or None, default=0
+            Seeds the sample and t-SNE.
+        ax : pair of matplotlib Axes, default=None
+            Where to draw. By default it is a new figure.
+
+        Returns
+        -------
+        display : EmbeddingDisplay
+            The plot, with its figure and axes.
+        """
         inner = unwrap(estimator, X, sensitive_features)
         return cls.from_predictions(
             inner.points(),
@@ -101,7 +168,18 @@ class EmbeddingDisplay:
         )
 
     def plot(self, ax: Any = None) -> Self:
-        """Draw on a pair of axes, or on a new figure."""
+        """Draw the two panels.
+
+        Parameters
+        ----------
+        ax : pair of matplotlib Axes, default=None
+            Where to draw. By default it is a new figure.
+
+        Returns
+        -------
+        display : EmbeddingDisplay
+            The plot, with its figure and axes.
+        """
         by_cluster, by_group = make_axes(ax, 10.5, 4.6, n_columns=2)
         dots = {"s": 10, "alpha": 0.7, "linewidths": 0}
         noise = self.points[self.labels == len(self.cluster_names)]

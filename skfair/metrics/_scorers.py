@@ -50,8 +50,26 @@ _ROUTING = (
 class FairnessScorer:
     """A scorer for searches and cross-validation, which asks for the groups.
 
-    Make one with :func:`make_fairness_scorer`, or use a ready one such as
-    ``impact_ratio_scorer``. Higher scores are always better.
+    Make one with :func:`make_fairness_scorer`, or use a ready one. Higher scores are
+    always better, so a measure for which lower is fairer is negated:
+
+    =============================== ==============================================
+    Scorer                          Score
+    =============================== ==============================================
+    ``impact_ratio_scorer``         :func:`impact_ratio_score`
+    ``balance_scorer``              :func:`balance_score`
+    ``proportional_balance_scorer`` :func:`proportional_balance_score`
+    ``mnce_scorer``                 :func:`mnce_score`
+    ``matched_accuracy_scorer``     :func:`matched_accuracy_score`
+    ``kl_scorer``                   minus :func:`kl_fairness_error`
+    ``ffd_scorer``                  minus normalised :func:`fair_frechet_distance`
+    ``frechet_scorer``              minus normalised :func:`frechet_distance`
+    ``identifiability_scorer``      minus :func:`identifiability_score`
+    ``worst_group_cost_scorer``     minus :func:`worst_group_cost`
+    ``accuracy_gap_scorer``         minus :func:`accuracy_gap`
+    ``demographic_parity_scorer``   minus :func:`demographic_parity_difference`
+    ``equalized_odds_scorer``       minus :func:`equalized_odds_difference`
+    =============================== ==============================================
 
     Parameters
     ----------

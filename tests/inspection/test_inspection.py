@@ -30,6 +30,30 @@ def test_names_stay_text_in_plots(blobs, n_groups):
         assert NAMES[1] in [text.get_text() for text in display.figure_.findobj(Text)]
 
 
+def test_displays_take_weights_and_unknown_groups(blobs):
+    X, groups = blobs[0][:, :2], np.where(np.arange(240) % 8, blobs[1], np.nan)
+    weights = np.random.default_rng(0).uniform(1, 3, 240)
+    given = {"sensitive_features": groups, "sample_weight": weights}
+    model = FairKMeans(3, missing_groups="ignore", random_state=0).fit(X, **given)
+    labels = model.predict(X, sensitive_features=groups, random_state=0)
+    display = CompositionDisplay.from_estimator(model, X, **given)
+    counts = [np.bincount(labels, weights * (groups == g)) for g in (0, 1)]
+    assert_allclose(display.counts.counts.T, counts)
+    first, second = np.sum(counts, axis=1)
+    assert display.low[0] == pytest.approx(0.8 * first / (0.8 * first + second))
+    display = EmbeddingDisplay.from_estimator(model, X, sensitive_features=groups)
+    assert display.group_names == [0, 1, "unknown"]
+
+    ax = None
+    for name in NAMES[1:3]:
+        ax = TradeoffDisplay.from_estimator(
+            model, X, param_name="delta", param_range=[0.1], name=name, ax=ax, **given
+        ).ax_
+    ax.figure.canvas.draw()
+    assert len(ax.get_legend().get_texts()) == 2
+    assert ax.lines[0].get_color() != ax.lines[1].get_color()
+
+
 def test_displays_from_estimators(blobs):
     X, groups = blobs
     model = FairKMeans(3, delta=0.1, random_state=0).fit(X, sensitive_features=groups)
