@@ -10,7 +10,7 @@ from skfair._assignment._costs import Costs
 from skfair._assignment._dual import NewtonState
 from skfair._assignment._problem import AnySolution, Problem
 from skfair._centers._lloyd import priced_step
-from skfair._centers._objectives import Objective, find_medoids
+from skfair._centers._objectives import Objective
 from skfair._centers._starts import SURE_STEPS, Descent, Search, descend
 from skfair._data._rows import Rows
 from skfair._utils._typing import Array
@@ -71,20 +71,6 @@ def finish(
             return best
         best = trial._replace(energies=best.energies + trial.energies)
     return best._replace(converged=False)
-
-
-def move_to_medoids(
-    rows: Rows, objective: Objective, result: Clustering, solver: Solver, search: Search
-) -> tuple[Clustering, Array]:
-    """Alternate between exact assignments and medoids; also return their rows."""
-    least = np.inf
-    for _ in range(search.max_iter):
-        found = find_medoids(rows.X, result.labels, result.centers, objective.metric)
-        trial, *_ = assign_exactly(rows, objective, rows.X[found], solver, None)
-        if trial.cost >= least * (1 - search.tol):
-            break
-        result, least, medoids = trial, trial.cost, found
-    return result, medoids
 
 
 def assign_exactly(

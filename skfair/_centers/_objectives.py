@@ -13,7 +13,6 @@ from skfair._data._shares import Shares, weighted_sums
 from skfair._utils._parallel import kernel
 from skfair._utils._typing import Array
 
-_MEDOID_CANDIDATES = 100
 _TIE_BREAK = 0.003
 
 
@@ -36,12 +35,7 @@ class Objective(ABC):
 
     def costs(self, rows: Rows, centers: Array) -> Costs:
         """The costs by which rows are assigned."""
-        return self.exact_costs(rows, centers)
-
-    def exact_costs(self, rows: Rows, centers: Array) -> Costs:
-        """The cost of each row at each centre."""
-        metric = self.metric
-        return Costs(rows, lambda block: distances(block, centers, metric))
+        return untied_costs(rows, centers, self.metric)
 
     @abstractmethod
     def summarize(self, chunk: Chunk, costs: Array, shares: Shares) -> tuple[Any, ...]:
@@ -65,7 +59,7 @@ class Objective(ABC):
             cost = (costs[own, np.arange(len(own))] * chunk.weights).sum()
             return cost, *self.summarize(chunk, costs, Shares.whole(own, chunk.weights))
 
-        cost, *summary = self.exact_costs(labelled, centers).total(run)
+        cost, *summary = exact_costs(labelled, centers, self.metric).total(run)
         return float(cost), self.update(centers, tuple(summary))
 
 
@@ -111,14 +105,6 @@ class CoordinateMedians(Objective):
 
     metric = "manhattan"
 
-    def costs(self, rows: Rows, centers: Array) -> Costs:
-        # Whole regions tie under this distance, and no price could divide their rows.
-        def measure(block: Array) -> Array:
-            nudge = _TIE_BREAK * distances(block, centers, "euclidean")
-            return distances(block, centers, "manhattan") + nudge
-
-        return Costs(rows, measure)
-
     def summarize(self, chunk: Chunk, costs: Array, shares: Shares) -> tuple[Any, ...]:
         return ([(chunk.X, shares)],)  # a median is no sum, but lists add up too
 
@@ -142,27 +128,22 @@ OBJECTIVES = {
 }
 
 
-def find_medoids(
-    X: Array, labels: Array, centers: Array, metric: str, weights: Array | None = None
-) -> Array:
-    """Return the row of each cluster with the least total distance to the others.
+def exact_costs(rows: Rows, centers: Array, metric: str) -> Costs:
+    """The cost of each row at each centre."""
+    return Costs(rows, lambda block: distances(block, centers, metric))
 
-    Only the rows nearest to the cluster's centre are tried, which is exact for small
-    clusters and avoids an n x n matrix for large ones.
-    """
-    medoids = np.empty(len(centers), np.intp)
-    for cluster, center in enumerate(centers):
-        members = np.flatnonzero(labels == cluster)
-        points, own = X[members], None if weights is None else weights[members]
-        order = np.argsort(distances(points, center[None], metric)[0], kind="stable")
-        tried = order[:_MEDOID_CANDIDATES]
-        costs = Costs(
-            Rows(points, labels[members], len(centers), own, width=len(tried)),
-            lambda block, tried=points[tried]: distances(block, tried, metric),  # type: ignore[misc]
-        )
-        totals = sum(costs.map(lambda c, block: (block * c.weights).sum(axis=1)))
-        medoids[cluster] = members[tried[np.argmin(totals)]]
-    return medoids
+
+def untied_costs(rows: Rows, centers: Array, metric: str) -> Costs:
+    """The costs by which rows are assigned."""
+    if metric != "manhattan":
+        return exact_costs(rows, centers, metric)
+
+    # Whole regions tie under this distance, and no price could divide their rows.
+    def measure(block: Array) -> Array:
+        nudge = _TIE_BREAK * distances(block, centers, "euclidean")
+        return distances(block, centers, "manhattan") + nudge
+
+    return Costs(rows, measure)
 
 
 @kernel

@@ -13,13 +13,21 @@ from skfair._utils._parallel import kernel
 from skfair._utils._typing import Array, Matrix
 
 _TILE = 248
+_EARTH_RADIUS = 6371.0088  # the mean, in kilometres
 
 
 def distances(X: Matrix, centers: Array, metric: str = "sqeuclidean") -> Array:
     """Return the (n_centers, n_rows) distances, a layout that vectorises over rows.
 
-    `metric` is "sqeuclidean", "euclidean" or "manhattan".
+    `metric` is "sqeuclidean", "euclidean", "manhattan", "haversine" or "precomputed".
+    For the last, a centre is the position of its column.
     """
+    if metric == "precomputed":
+        return X[:, centers[:, 0].astype(np.intp)].T.copy()
+    if metric == "haversine":
+        chords = distances(on_globe(X), on_globe(centers), "euclidean")
+        angles = np.arcsin((chords / (2 * _EARTH_RADIUS)).clip(max=1))
+        return np.multiply(angles, 2 * _EARTH_RADIUS, dtype=X.dtype)
     if sparse.issparse(X):
         out = np.empty((len(centers), X.shape[0]))
         _sparse_squares(
@@ -44,6 +52,29 @@ def distance_table(X: Matrix, centers: Array, metric: str) -> Array:
 
     list(rows.map(fill))
     return out
+
+
+def rows_as_centers(X: Array, positions: Array, metric: str) -> Array:
+    """The rows at `positions`, in the form in which `distances` takes centres."""
+    return positions[:, None] if metric == "precomputed" else X[positions]
+
+
+def on_globe(degrees: Array) -> Array:
+    """Turn latitudes and longitudes into points, in kilometres from Earth's centre."""
+    if degrees.shape[1] != 2:
+        raise ValueError(
+            "metric='haversine' needs two columns, latitude and longitude in degrees; "
+            f"got {degrees.shape[1]}."
+        )
+    if (is_off := np.abs(degrees) > [90, 360]).any():
+        raise ValueError(
+            "metric='haversine' needs a latitude from -90 to 90, and then a longitude "
+            f"from -360 to 360; got {degrees[is_off.any(axis=1)][0].tolist()}."
+        )
+    latitude, longitude = np.radians(degrees.T, dtype=np.float64, order="C")
+    across = np.cos(latitude)
+    axes = across * np.cos(longitude), across * np.sin(longitude), np.sin(latitude)
+    return _EARTH_RADIUS * np.column_stack(axes)
 
 
 def dense_rows(X: Matrix, indices: Array) -> Array:

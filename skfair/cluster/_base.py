@@ -21,7 +21,7 @@ from skfair._assignment._parameters import (
 from skfair._assignment._parts import check_same_certainty, extend_rule
 from skfair._assignment._rule import Rule
 from skfair._centers._finish import Clustering
-from skfair._centers._objectives import OBJECTIVES
+from skfair._centers._objectives import exact_costs, untied_costs
 from skfair._centers._sampling import total_cost
 from skfair._data._distances import distance_table
 from skfair._data._duplicates import count_distinct
@@ -165,7 +165,7 @@ class FairClusterer(
     def transform(self, X: DataLike) -> Array:
         """Return the distances from each row to the centres; no groups are needed."""
         points, metric = self._points(X), self._metric.removeprefix("sq")
-        measure = partial(distance_table, centers=self.cluster_centers_, metric=metric)
+        measure = partial(distance_table, centers=self._centers, metric=metric)
         return apply_to_rows(measure, points, width=len(self.cluster_centers_))
 
     def score(
@@ -180,13 +180,17 @@ class FairClusterer(
         rows = make_rows(
             points, groups.codes, 1, width=self._n_features_out, weights=groups.weights
         )
-        costs = OBJECTIVES[self._metric].exact_costs(rows, self.cluster_centers_)
-        return -total_cost(costs)
+        return -total_cost(exact_costs(rows, self._centers, self._metric))
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         tags.transformer_tags.preserves_dtype = ["float64", "float32"]
         return tags
+
+    @property
+    def _centers(self) -> Array:
+        """The centres, in the form that the metric takes."""
+        return self.cluster_centers_
 
     @property
     def _n_features_out(self) -> int:
@@ -248,9 +252,9 @@ class FairClusterer(
         return self._validate(X, reset=False)
 
     def _costs(self, points: Matrix, groups: Groups) -> Costs:
-        centers = self.cluster_centers_
+        centers = self._centers
         rows = make_rows(points, groups.codes, len(groups), width=len(centers))
-        return OBJECTIVES[self._metric].costs(rows, centers)
+        return untied_costs(rows, centers, self._metric)
 
     def _new_costs(
         self,

@@ -5,15 +5,12 @@ from typing import Any
 
 from sklearn.utils import Tags
 
-from skfair._assignment._bounds import Bounds
 from skfair._assignment._items import Items
 from skfair._assignment._links import NO_LINKS, Links
 from skfair._assignment._problem import Problem
-from skfair._centers._finish import finish, make_room
-from skfair._centers._lloyd import priced_step
+from skfair._centers._bounded import fit_bounded
 from skfair._centers._objectives import Means
-from skfair._centers._pairing import paired_with_limits
-from skfair._centers._starts import Search, best_of_starts
+from skfair._centers._starts import Search
 from skfair._data._groups import Groups
 from skfair._utils._public import public
 from skfair._utils._typing import DataLike, Matrix, Seed
@@ -199,18 +196,10 @@ class FairKMeans(BoundedClusterer):
         # Before any cost is looked at, decide what whole rows can meet.
         request = self._request(groups, self.n_clusters)
         problem = Problem.of(request, Items.of(groups, links))
-
-        # Lloyd's method, in which rows may split and prices keep them within bounds.
-        step = priced_step(objective, Bounds(problem.relaxation))
-        step = paired_with_limits(step, objective, problem.relaxation, search)
-        descent = best_of_starts(problem.items.rows(rows), objective, step, search)
-
-        # The last steps solve the relaxation exactly, and round it to whole rows.
-        descent, problem = make_room(rows, objective, descent, problem, search)
-        result = finish(rows, objective, descent, problem.solve, search)
+        result, n_iter = fit_bounded(rows, objective, problem, search)
 
         self._store_bounded(result, request, objective.metric)
-        self._store_iterations(descent.n_iter, result.converged)
+        self._store_iterations(n_iter, result.converged)
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()

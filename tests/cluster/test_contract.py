@@ -23,6 +23,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from skfair.cluster import (
     FairAnticlustering,
+    FairKMedian,
     FairletClustering,
     FairSpectralClustering,
     SociallyFairKMeans,
@@ -36,7 +37,10 @@ from tests.pickles import modules_named
 every = pytest.mark.parametrize("estimator", ALL, ids=name)
 each_kind = pytest.mark.parametrize("estimator", DEFAULTS, ids=name)
 no_groups = pytest.mark.filterwarnings("ignore:.*without sensitive_features")
-PRECOMPUTED = FairSpectralClustering(3, affinity="precomputed", n_init=1, max_iter=1)
+PAIRWISE = [
+    FairSpectralClustering(3, affinity="precomputed", n_init=1, max_iter=1),
+    FairKMedian(3, metric="precomputed", n_init=1),
+]
 
 
 def fit(estimator, X, groups, **changes):
@@ -59,7 +63,7 @@ def outputs(model, X):
 
 
 @no_groups
-@pytest.mark.parametrize("estimator", [*ALL, PRECOMPUTED], ids=name)
+@pytest.mark.parametrize("estimator", ALL + PAIRWISE, ids=name)
 def test_scikit_learn_checks(estimator):
     results = estimator_checks.check_estimator(estimator, on_fail=None)
     failed = {
@@ -67,7 +71,7 @@ def test_scikit_learn_checks(estimator):
     }
     # That check wants clusters that follow blobs, which is the reverse of teams, and
     # passes rows even to an estimator whose tags ask for a square matrix.
-    if isinstance(estimator, FairAnticlustering) or estimator is PRECOMPUTED:
+    if isinstance(estimator, FairAnticlustering) or estimator in PAIRWISE:
         del failed["check_clustering"]
     assert failed == {}
 
