@@ -1,6 +1,6 @@
 """k-means that minimises the worst group's mean cost."""
 
-from typing import ClassVar
+from typing import Any, ClassVar, Self
 
 import numpy as np
 
@@ -17,24 +17,57 @@ from skfair.cluster._base import FairClusterer
 
 @public("skfair.cluster")
 class SociallyFairKMeans(FairClusterer):
-    """k-means that serves the worst-off group best (Ghadiri et al., 2021).
+    """k-means that serves the worst-off group best.
 
     Minimises the largest, over groups, of the mean squared distance to the nearest
-    centre. That is fairness in how well the centres represent each group, and says
+    centre [1]_. That is fairness in how well the centres represent each group, and says
     nothing of balance. Rows take their nearest centre, so `predict` needs no groups.
 
     Parameters
     ----------
     n_clusters : int, default=8
-    init, n_init, max_iter, tol, random_state, verbose
-        The search, as in :class:`FairKMeans`.
+        The number of clusters.
+    init : "k-means++" or array-like of shape (n_clusters, n_features)
+        An array gives the centres of one start, in place of the `n_init` starts.
+    n_init : int or "auto", default="auto"
+        The number of starts. They run on a sample, and only the best sees all rows.
+        "auto" is 12 up to 50 clusters, and falls to 1 beyond 300.
+    max_iter : int, default=300
+        The most steps in each stage of the search.
+    tol : float, default=1e-4
+        The relative change of cost at which the search stops.
+    random_state : int, RandomState instance or None, default=None
+        Seeds the starts.
+    verbose : int, default=0
+        1 shows a progress bar.
 
     Attributes
     ----------
+    labels_ : ndarray of shape (n_samples,)
+        The cluster of each row.
+    cluster_centers_ : ndarray of shape (n_clusters, n_features)
+        The centres.
+    groups_ : ndarray of shape (n_groups,) or None
+        The groups seen in `fit`; tuples for several columns.
     group_costs_ : ndarray of shape (n_groups,)
         Each group's mean squared distance to its centres; NaN if it has no weight.
-    labels_, cluster_centers_, groups_, inertia_, n_iter_
-        As in :class:`FairKMeans`.
+    inertia_ : float
+        The sum of squared distances from the rows to their centres.
+    n_iter_ : int
+        The number of steps on all rows.
+    n_features_in_ : int
+        The number of columns seen in `fit`.
+    feature_names_in_ : ndarray of shape (n_features,)
+        Their names, if all are strings.
+
+    See Also
+    --------
+    FairKMeans : Balance, in place of equal cost.
+    skfair.metrics.worst_group_cost : What this minimises, for any labels.
+
+    References
+    ----------
+    .. [1] Ghadiri, Samadi and Vempala (2021). Socially fair k-means clustering. FAccT.
 
     Examples
     --------
@@ -48,6 +81,10 @@ class SociallyFairKMeans(FairClusterer):
     ([[2.0]], [4.0, 4.0])
     """
 
+    __metadata_request__fit: ClassVar = {
+        "sensitive_features": True,
+        "sample_weight": True,
+    }
     _parameter_constraints: ClassVar = {
         **FairClusterer._parameter_constraints,
         **SEARCH_PARAMETERS,
@@ -72,21 +109,108 @@ class SociallyFairKMeans(FairClusterer):
         self.random_state = random_state
         self.verbose = verbose
 
+    def fit(
+        self,
+        X: DataLike,
+        y: Any = None,
+        *,
+        sensitive_features: DataLike = None,
+        sample_weight: DataLike = None,
+    ) -> Self:
+        """Cluster the rows of `X`.
+
+        A fit that fails or is interrupted leaves the estimator as it was.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_samples, n_features)
+            The rows to cluster.
+        y : Ignored
+            Not used.
+        sensitive_features : array-like of shape (n_samples,) or (n_samples, n_columns)
+            The group of each row; several columns mean their intersections.
+        sample_weight : array-like of shape (n_samples,), default=None
+            How many rows each row counts as, in its group's mean cost.
+
+        Returns
+        -------
+        self : object
+            The fitted estimator.
+        """
+        return self._fit_or_keep(X, sensitive_features, sample_weight)
+
+    def fit_predict(
+        self,
+        X: DataLike,
+        y: Any = None,
+        *,
+        sensitive_features: DataLike = None,
+        sample_weight: DataLike = None,
+    ) -> Array:
+        """Call :meth:`fit`, and return `labels_`.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_samples, n_features)
+            The rows to cluster.
+        y : Ignored
+            Not used.
+        sensitive_features : array-like of shape (n_samples,) or (n_samples, n_columns)
+            The group of each row; several columns mean their intersections.
+        sample_weight : array-like of shape (n_samples,), default=None
+            How many rows each row counts as, in its group's mean cost.
+
+        Returns
+        -------
+        labels : ndarray of shape (n_samples,)
+            The cluster of each row.
+        """
+        return self._fit_or_keep(X, sensitive_features, sample_weight).labels_
+
+    def fit_transform(
+        self,
+        X: DataLike,
+        y: Any = None,
+        *,
+        sensitive_features: DataLike = None,
+        sample_weight: DataLike = None,
+    ) -> Array:
+        """Call :meth:`fit`, and return ``transform(X)``.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_samples, n_features)
+            The rows to cluster.
+        y : Ignored
+            Not used.
+        sensitive_features : array-like of shape (n_samples,) or (n_samples, n_columns)
+            The group of each row; several columns mean their intersections.
+        sample_weight : array-like of shape (n_samples,), default=None
+            How many rows each row counts as, in its group's mean cost.
+
+        Returns
+        -------
+        distances : ndarray of shape (n_samples, n_clusters)
+            The distance from each row to each centre.
+        """
+        return self._fit_or_keep(X, sensitive_features, sample_weight).transform(X)
+
     def _fit(self, X: Matrix, groups: Groups) -> None:
         rows = self._rows(X, groups, self.n_clusters)
         descent = best_of_starts(rows, Means(), minimax_step, Search.of(self))
         centers = descent.centers.astype(X.dtype)
-        costs = Means().costs(rows.regroup(np.zeros_like(groups.codes), 1), centers)
+        # The nearest centre does not depend on a row's group or weight.
+        plain = self._rows(X, Groups.single(len(X)), self.n_clusters)
+        costs = Means().costs(plain, centers)
         solution = solve_nearest(costs)
         self._store(solution.rule(), centers, solution.labels(costs), uses_groups=False)
         self._store_iterations(descent.n_iter, descent.converged)
 
         def paid(chunk: Chunk, block: Array) -> tuple[Array]:
-            own = slice(chunk.start, chunk.start + len(chunk.groups))
-            each = block[self.labels_[own], np.arange(block.shape[1])]
-            return (np.bincount(groups.codes[own], each * chunk.weights, len(groups)),)
+            labels = self.labels_[chunk.start : chunk.start + len(chunk.groups)]
+            each = block[labels, np.arange(len(labels))] * chunk.weights
+            return (np.bincount(chunk.groups, each, len(groups)),)
 
-        (sums,) = costs.total(paid)
+        (sums,) = Means().costs(rows, centers).total(paid)
         self.group_costs_ = sums / np.where(rows.totals > 0, rows.totals, np.nan)
-        # The rows' weights may be in other units than the caller's.
-        self.inertia_ = float(sums.sum() * groups.totals.sum() / rows.totals.sum())
+        self.inertia_ = float(sums.sum())

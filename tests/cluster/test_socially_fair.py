@@ -1,6 +1,8 @@
 import numpy as np
 import pytest
+from numpy.testing import assert_allclose, assert_array_equal
 from scipy.optimize import minimize
+from sklearn.base import clone
 from sklearn.cluster import KMeans
 
 from skfair._centers._minimax import minimax_centers
@@ -41,3 +43,28 @@ def test_small_group_is_served_better_than_by_k_means():
     assert model.group_costs_.max() < 0.7 * worst_group_cost(
         X, plain, sensitive_features=groups
     )
+
+
+@pytest.mark.parametrize("unit", [1, 1e-6, 1e6])
+def test_weights_act_as_repeated_rows(unit):
+    rng = np.random.default_rng(0)
+    groups, weights = rng.integers(3, size=300), rng.integers(5, size=300)
+    X = rng.normal(size=(300, 2)) * (1 + groups[:, None])
+    model = SociallyFairKMeans(4, random_state=0)
+    repeated = clone(model).fit(
+        X.repeat(weights, axis=0), sensitive_features=groups.repeat(weights)
+    )
+    labels = model.fit_predict(
+        X, sensitive_features=groups, sample_weight=unit * weights
+    )
+    assert_array_equal(labels.repeat(weights), repeated.labels_)
+    assert model.group_costs_ == pytest.approx(repeated.group_costs_)
+    assert model.inertia_ == pytest.approx(unit * repeated.inertia_)
+
+
+def test_a_group_of_no_weight_has_no_say():
+    X, groups = [[0], [2], [100]], list("abc")
+    model = SociallyFairKMeans(1).fit(
+        X, sensitive_features=groups, sample_weight=[1, 9, 0]
+    )
+    assert_allclose(model.group_costs_, [1, 1, np.nan], rtol=1e-3)
