@@ -12,7 +12,7 @@ far from a group, needs far higher prices than the rest.
 """
 
 from numbers import Real
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -85,7 +85,7 @@ class RunningBounds(NamedTuple):
 
 def lower_limits(request: Request) -> list[str]:
     """The rules that a stream cannot keep, since it may end at any row."""
-    limits = {
+    limits: dict[str, Any] = {
         "size_min": request.sizes()[0],
         "the lower counts": [least for least, _ in request.named_counts().values()],
         "min_if_present": list(request.named_presence().values()),

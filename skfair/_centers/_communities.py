@@ -160,7 +160,7 @@ def _join_pieces(
     stale = clusters
     for _ in range(_SWAPS_PER_PIECE * n_pieces):
         for cluster in stale:
-            update(cluster)
+            update(int(cluster))
         swaps = changes + changes.T
         pair = np.array(divmod(swaps.argmin(), len(owners)))
         if swaps[*pair] > -NOISE:

@@ -196,7 +196,26 @@ class FairAnticlustering(BaseFairClusterer):
         must_link: DataLike = None,
         cannot_link: DataLike = None,
     ) -> Array:
-        """Call :meth:`fit`, and return `labels_`."""
+        """Call :meth:`fit`, and return `labels_`.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_samples, n_features)
+            The columns on which the teams should be alike.
+        y : Ignored
+            Not used.
+        sensitive_features : array-like of shape (n_samples,) or (n_samples, n_columns)
+            The group of each row, if there are groups to spread evenly.
+        must_link : array-like of shape (n_pairs, 2), default=None
+            Pairs of row positions that must share a team.
+        cannot_link : array-like of shape (n_pairs, 2), default=None
+            Pairs of row positions that must not share a team.
+
+        Returns
+        -------
+        labels : ndarray of shape (n_samples,)
+            The team of each row.
+        """
         self._fit_or_keep(X, sensitive_features, None, must_link, cannot_link)
         return self.labels_
 

@@ -35,10 +35,10 @@ _SMALL_FLOW, _LARGEST_FLOW = 250_000, 16_000_000
 class FairletClustering(FairClusterer):
     """Clusters that are unions of balanced fairlets.
 
-    The rows are first cut into fairlets, each of which meets `min_balance`
-    (Chierichetti et al., 2017; Backurs et al., 2019). Whole fairlets are then
-    clustered, so every cluster meets it too. :class:`FairKMedian` makes the same
-    promise at a lower cost; choose this one when the fairlets themselves are wanted.
+    The rows are first cut into fairlets, each of which meets `min_balance` [1]_ [2]_.
+    Whole fairlets are then clustered, so every cluster meets it too.
+    :class:`FairKMedian` makes the same promise at a lower cost; choose this one when
+    the fairlets themselves are wanted.
 
     A new row has no fairlet, so :meth:`predict` uses the prices that hold the training
     rows to `min_balance` at these centres. On those rows it may differ from `labels_`.
@@ -46,6 +46,7 @@ class FairletClustering(FairClusterer):
     Parameters
     ----------
     n_clusters : int, default=8
+        The number of clusters.
     min_balance : float in [0, 1] or "auto", default="auto"
         The least ratio of the smallest group count to the largest, in every fairlet and
         cluster. "auto" is 0.8 of the data's own. With three or more groups it also
@@ -58,19 +59,55 @@ class FairletClustering(FairClusterer):
         "flow" is optimal, for two groups at a balance of 1/t and a few thousand rows at
         most. "tree" takes near-linear time. "auto" is "flow" where it applies, up to
         a few hundred rows.
-    init, n_init, max_iter, tol, random_state, verbose
-        The search, as in :class:`FairKMeans`.
+    init : "k-means++" or array-like of shape (n_clusters, n_features)
+        An array gives the centres of one start, in place of the `n_init` starts.
+    n_init : int or "auto", default="auto"
+        The number of starts. They run on a sample, and only the best sees all rows.
+        "auto" is 12 up to 50 clusters, and falls to 1 beyond 300.
+    max_iter : int, default=300
+        The most steps in each stage of the search.
+    tol : float, default=1e-4
+        The relative change of cost at which the search stops.
+    random_state : int, RandomState instance or None, default=None
+        Seeds the starts.
+    verbose : int, default=0
+        1 shows a progress bar.
 
     Attributes
     ----------
+    labels_ : ndarray of shape (n_samples,)
+        The cluster of each row.
+    cluster_centers_ : ndarray of shape (n_clusters, n_features)
+        The centres.
+    groups_ : ndarray of shape (n_groups,) or None
+        The groups seen in `fit`; tuples for several columns.
+    prices_ : ndarray of shape (n_groups, n_clusters)
+        What each group pays to join each cluster, in :meth:`predict`.
     fairlets_ : ndarray of shape (n_samples,)
         Each row's fairlet. It does not depend on `n_clusters`.
     min_balance_ : float
         The balance that was promised.
     inertia_ : float
         The sum of the distances to the centres, or the largest for "center".
-    labels_, cluster_centers_, groups_, prices_, max_violation_, n_iter_
-        As in :class:`FairKMeans`.
+    max_violation_ : float
+        The most rows by which a count misses `min_balance_`.
+    n_iter_ : int
+        The number of steps on all rows.
+    n_features_in_ : int
+        The number of columns seen in `fit`.
+    feature_names_in_ : ndarray of shape (n_features,)
+        Their names, if all are strings.
+
+    See Also
+    --------
+    FairKMedian : The same promise at a lower cost, without fairlets.
+
+    References
+    ----------
+    .. [1] Chierichetti, Kumar, Lattanzi and Vassilvitskii (2017). Fair clustering
+       through fairlets. NeurIPS.
+    .. [2] Backurs, Indyk, Onak, Schieber, Vakilian and Wagner (2019). Scalable fair
+       clustering. ICML.
 
     Examples
     --------

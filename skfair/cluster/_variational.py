@@ -37,15 +37,16 @@ _FEWEST_PER_CELL = 5
 
 @public("skfair.cluster")
 class VariationalFairClustering(FairClusterer):
-    """Clustering that trades its cost against a fairness penalty (Ziko et al., 2021).
+    """Clustering that trades its cost against a fairness penalty.
 
-    Minimises the energy ``cost + fairness_weight * sum_j KL(target || shares_j)``,
+    Minimises the energy ``cost + fairness_weight * sum_j KL(target || shares_j)`` [1]_,
     where ``shares_j`` are the groups' shares of cluster j. There is no hard bound, but
     with any positive weight each cluster has a row of each group that has enough.
 
     Parameters
     ----------
     n_clusters : int, default=8
+        The number of clusters.
     objective : {"kmeans", "kmedian", "ncut"}, default="kmeans"
         Squared distances to means, distances to geometric medians, or the normalised
         cut of a neighbour graph. With "ncut" the model keeps up to 40,000 rows of `X`,
@@ -59,11 +60,30 @@ class VariationalFairClustering(FairClusterer):
         Other targets cannot be met everywhere, so some clusters stay far from them.
     n_neighbors : int, default=20
         The neighbours of a row, for "ncut".
-    init, n_init, max_iter, tol, random_state, verbose
-        The search, as in :class:`FairKMeans`.
+    init : "k-means++" or array-like of shape (n_clusters, n_features)
+        An array gives the centres of one start, in place of the `n_init` starts.
+    n_init : int or "auto", default="auto"
+        The number of starts. They run on a sample, and only the best sees all rows.
+        "auto" is 12 up to 50 clusters, and falls to 1 beyond 300.
+    max_iter : int, default=300
+        The most steps in each stage of the search.
+    tol : float, default=1e-4
+        The relative change of cost at which the search stops.
+    random_state : int, RandomState instance or None, default=None
+        Seeds the starts.
+    verbose : int, default=0
+        1 shows a progress bar.
 
     Attributes
     ----------
+    labels_ : ndarray of shape (n_samples,)
+        The cluster of each row.
+    cluster_centers_ : ndarray of shape (n_clusters, n_features)
+        The centres.
+    groups_ : ndarray of shape (n_groups,) or None
+        The groups seen in `fit`; tuples for several columns.
+    prices_ : ndarray of shape (n_groups, n_clusters)
+        What each group pays to join each cluster, in :meth:`predict`.
     fairness_weight_ : float
         The weight, with "auto" resolved. One above 75 times "auto" acts as that much.
     inertia_ : float
@@ -71,8 +91,21 @@ class VariationalFairClustering(FairClusterer):
     energies_ : ndarray
         The energy after each round on whole rows. It never rises, and ends at that of
         `labels_`.
-    labels_, cluster_centers_, groups_, prices_, n_iter_
-        As in :class:`FairKMeans`.
+    n_iter_ : int
+        The number of steps on all rows.
+    n_features_in_ : int
+        The number of columns seen in `fit`.
+    feature_names_in_ : ndarray of shape (n_features,)
+        Their names, if all are strings.
+
+    See Also
+    --------
+    FairKMeans : Hard bounds, in place of a penalty.
+    FairSpectralClustering : The normalised cut of any graph, under hard bounds.
+
+    References
+    ----------
+    .. [1] Ziko, Yuan, Granger and Ben Ayed (2021). Variational fair clustering. AAAI.
 
     Examples
     --------
@@ -169,7 +202,20 @@ class VariationalFairClustering(FairClusterer):
     def predict_proba(
         self, X: DataLike, *, sensitive_features: DataLike = None
     ) -> Array:
-        """Return the softmax of minus the priced costs, with inputs as in `predict`."""
+        """Return the softmax of minus the priced costs.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_samples, n_features)
+            The new rows.
+        sensitive_features : array-like of shape (n_samples,) or (n_samples, n_columns)
+            The group of each row. Required if `fit` had them.
+
+        Returns
+        -------
+        probabilities : ndarray of shape (n_samples, n_clusters)
+            Each row's degree of membership in each cluster.
+        """
         costs, _ = self._new_costs(X, sensitive_features)
         return costs.probabilities(self.prices_, self._temperature)
 
