@@ -38,7 +38,8 @@ def unwrap(estimator: Any, X: DataLike, sensitive_features: DataLike) -> Unwrapp
     """Follow a fitted `estimator` to its last step, transforming `X` on the way."""
     while True:
         if hasattr(type(estimator), "split_groups"):
-            X, sensitive_features = estimator.split_groups(X)
+            X, own = estimator.split_groups(X)
+            sensitive_features = sensitive_features if own is None else own
         elif isinstance(estimator, Pipeline):
             for _, step in estimator.steps[:-1]:
                 # "passthrough" and imbalanced-learn's samplers have no transform.

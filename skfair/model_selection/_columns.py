@@ -9,6 +9,7 @@ from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
 from skfair._data._labels import name_some
+from skfair._data._rows import is_lazy
 from skfair._utils._public import public
 from skfair._utils._typing import Array, DataLike, Seed
 from skfair._utils._unwrap import fit_with_groups, last_estimator, unwrap
@@ -242,12 +243,15 @@ class GroupsFromColumns(MetaEstimatorMixin, ClusterMixin, BaseEstimator):
         return float(self.estimator_.score(rest, y, **_weights(sample_weight)))
 
     def _without_groups(self, X: DataLike) -> DataLike:
-        return _as_frame(X).drop(_as_list(self.columns), strict=False).to_native()
+        names = [name for name in _column_names(X) if name in _as_list(self.columns)]
+        if is_lazy(X):  # narwhals leaves Dask to a plug-in
+            return X.drop(columns=names)
+        return nw.from_native(X).drop(names).to_native()
 
 
 def select_columns(X: DataLike, columns: str | list[str]) -> DataLike:
     """Return the named columns of a data frame."""
-    present, names = _as_frame(X).collect_schema().names(), _as_list(columns)
+    present, names = _column_names(X), _as_list(columns)
     if absent := [name for name in names if name not in present]:
         raise ValueError(
             f"X has no column {name_some(absent)} to take the groups from. Its columns "
@@ -265,10 +269,10 @@ def _as_list(columns: Any) -> list[Any]:
     return list(columns) if isinstance(columns, list | tuple) else [columns]
 
 
-def _as_frame(X: DataLike) -> Any:
+def _column_names(X: DataLike) -> list[Any]:
     if not hasattr(X, "columns"):
         raise TypeError(
             "Groups are taken by column name, so X must be a data frame; got "
             f"{type(X).__name__}."
         )
-    return nw.from_native(X)
+    return list(X.columns)

@@ -18,6 +18,7 @@ from skfair.cluster import FairKMeans, fair_assignment
 from skfair.datasets import make_fair_blobs
 from skfair.exceptions import MissingSensitiveFeaturesWarning
 from skfair.inspection import audit
+from skfair.model_selection import GroupsFromColumns
 from tests.estimators import DEFAULTS, name
 from tests.oracles import violation
 
@@ -127,6 +128,12 @@ def test_weights_match_the_local_result(on_cluster, data, form):
     assert model.score(rows, sample_weight=given) == pytest.approx(
         local.score(X, sample_weight=weights), rel=1e-2
     )
+
+
+def test_groups_from_the_columns_of_a_frame(table):
+    model = GroupsFromColumns(FairKMeans(3, random_state=0), "sex")
+    lazy = dd.from_pandas(table, 4)
+    assert_array_equal(model.fit(lazy).predict(lazy), model.fit(table).predict(table))
 
 
 def test_unknown_groups_match_the_local_result(table):

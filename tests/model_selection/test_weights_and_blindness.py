@@ -161,6 +161,8 @@ def test_a_wrapped_blind_model_needs_no_column_of_groups(people):
     assert_array_equal(search.fit(frame).predict(X), search.best_estimator_.labels_)
     assert_array_equal(search.predict(frame), search.predict(X))
     assert search.cv_results_["mean_test_score"].min() > 0.6
+    apart = impact_ratio_scorer(search, X, sensitive_features=frame["sex"])
+    assert apart == impact_ratio_scorer(search, frame)
     with pytest.raises(ValueError, match="no column 'sex'"):
         search.best_estimator_.fit(X)
 
