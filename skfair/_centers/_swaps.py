@@ -113,6 +113,9 @@ def _best_swap(
 
     offers, sizes = blocks.sums[theirs.pool].T.copy(), blocks.sizes[theirs.pool]
     squares, their_squares = np.empty(n_offers), np.empty(n_offers)
+    # The penalty's change depends only on the two kinds, so it is worked out once.
+    changes = np.full((len(ours.pool), n_offers), np.nan)
+    our_kinds, their_kinds = _first_alike(blocks, ours), _first_alike(blocks, theirs)
     least_penalty, least_squares, best = 0.0, np.inf, (0, 0)
     for i, leaver in enumerate(ours.pool):
         squares[:], their_squares[:] = 0.0, 0.0
@@ -131,16 +134,29 @@ def _best_swap(
         for j, joiner in enumerate(theirs.pool):
             if is_within and not squares[j] < least_squares:
                 continue
-            penalty = 0.0
-            if blocks.kinds[leaver] != blocks.kinds[joiner]:
-                penalty = _move_loads(blocks, limits, teams, a, b, leaver, joiner)
-                _move_loads(blocks, limits, teams, a, b, joiner, leaver)
+            penalty = changes[our_kinds[i], their_kinds[j]]
+            if np.isnan(penalty):
+                penalty = 0.0
+                if blocks.kinds[leaver] != blocks.kinds[joiner]:
+                    penalty = _move_loads(blocks, limits, teams, a, b, leaver, joiner)
+                    _move_loads(blocks, limits, teams, a, b, joiner, leaver)
+                changes[our_kinds[i], their_kinds[j]] = penalty
             if (penalty, squares[j]) < (least_penalty, least_squares) and not (
                 _joins_rivals(blocks, teams, ours, theirs, i, j)
             ):
                 least_penalty, least_squares = penalty, squares[j] * (1 - _NOISE)
                 best = i, j
     return best
+
+
+@kernel
+def _first_alike(blocks: Blocks, side: _Side) -> Array:
+    """For each block of a pool, the first place in it that holds the same kind."""
+    kinds, places = blocks.kinds[side.pool], np.zeros(len(side.pool), np.intp)
+    for i, kind in enumerate(kinds):
+        while kinds[places[i]] != kind:
+            places[i] += 1
+    return places
 
 
 @kernel

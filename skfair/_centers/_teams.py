@@ -17,6 +17,7 @@ from skfair._assignment._parameters import Request
 from skfair._assignment._problem import Problem
 from skfair._centers._objectives import Means
 from skfair._centers._swaps import Blocks, Limits, Teams, swap_rounds
+from skfair._data._duplicates import row_keys
 from skfair._data._groups import Groups
 from skfair._data._rows import Rows
 from skfair._data._shares import Shares, weighted_sums
@@ -33,20 +34,17 @@ def deal(
 ) -> Array:
     """Return labels that keep every rule, with the groups about evenly spread."""
     n_rows, n_teams = len(groups.codes), request.n_clusters
-    # Each team's seats come up at even intervals, and the groups take them in turn.
-    sizes = _even_sizes(request)
-    n_seats = round_table(sizes[None])[0].astype(int)
-    turns = [
-        (np.arange(n) + 0.5) / size for n, size in zip(n_seats, sizes, strict=True)
-    ]
-    seats = np.arange(n_teams).repeat(n_seats)[
-        np.concatenate(turns).argsort(stable=True)
-    ]
-    # Linked rows go first, so that they are spread too.
-    of_row = links.components(n_rows)
-    block_sizes, firsts = np.bincount(of_row), np.unique(of_row, return_index=True)[1]
-    order = np.lexsort((rng.random(len(firsts)), groups.codes[firsts], -block_sizes))
-    labels = np.resize(seats, len(order))[order.argsort()][of_row]
+    n_seats = round_table(_even_sizes(request)[None])[0].astype(int)
+    of_row = _with_company(request, groups, links, rng).components(n_rows)
+    sizes, firsts = np.bincount(of_row), np.unique(of_row, return_index=True)[1]
+    order = np.lexsort((rng.random(len(sizes)), groups.codes[firsts], -sizes))
+    # Linked rows go first, and the groups then take the seats that are left in turn.
+    linked, lone = np.split(order, [np.count_nonzero(sizes > 1)])
+    labels = np.zeros(len(sizes), np.intp)
+    labels[linked] = _in_turn(n_seats)[: len(linked)]
+    taken = np.bincount(labels[linked], sizes[linked], n_teams).astype(int)
+    labels[lone] = _in_turn((n_seats - taken).clip(0))[: len(lone)]
+    labels = labels[of_row]
 
     missed = request.constraints().nonempty().violation(groups.tally(labels, n_teams).T)
     if not missed and np.diff(labels[links.cannot]).all():
@@ -113,6 +111,29 @@ def unevenness(request: Request, counts: Array) -> float:
     return _with_even_spread(request.constraints(), request, loads).violation(counts)
 
 
+def _in_turn(n_seats: Array) -> Array:
+    """The teams of all the seats, with each team's coming up at even intervals."""
+    turns = np.concatenate([(np.arange(n) + 0.5) / n for n in n_seats])
+    return np.arange(len(n_seats)).repeat(n_seats)[turns.argsort(stable=True)]
+
+
+def _with_company(
+    request: Request, groups: Groups, links: Links, rng: np.random.Generator
+) -> Links:
+    """Also link a group that is too small for every team into as many sets as it can.
+
+    No swap could do that later, since the first row to join a team would be alone.
+    """
+    pairs, of_row = [links.must], links.components(len(groups.codes))
+    for position, least in request.named_presence().items():
+        rows = np.flatnonzero(request.sets.members[position][groups.codes])
+        if 0 < least <= len(rows) < least * request.n_clusters:
+            rows = rows[np.argsort(rng.permutation(len(of_row))[of_row[rows]])]
+            for company in np.array_split(rows, int(len(rows) // least)):
+                pairs.append(np.c_[company[:-1], company[1:]])
+    return links._replace(must=np.concatenate(pairs))
+
+
 def _even_sizes(request: Request) -> Array:
     """Fractional sizes at one common level, but for the teams' limits."""
     n_rows, (fewest, most) = request.totals.sum(), request.sizes()
@@ -133,16 +154,13 @@ def _with_even_spread(
 
 def _wishes(request: Request) -> tuple[Constraints, Array]:
     """The rules, then even sizes and an even spread; and the weight of each bound."""
-    rules, sets, unnamed = (
-        request.constraints().nonempty(),
-        request.sets,
-        request.unnamed(),
-    )
-    loads = np.vstack([np.ones(len(request.totals)), sets.members[unnamed]])
+    rules, sets = request.constraints().nonempty(), request.sets
+    spread = request._replace(min_if_present=None).unnamed()
+    loads = np.vstack([np.ones(len(request.totals)), sets.members[spread]])
     weights = np.r_[
         np.full(len(rules.loads), _RULE),
         _SIZE,
-        np.where(sets.family[unnamed], _COLUMN, _GROUP),
+        np.where(sets.family[spread], _COLUMN, _GROUP),
     ]
     return _with_even_spread(rules, request, loads), weights
 
@@ -150,17 +168,15 @@ def _wishes(request: Request) -> tuple[Constraints, Array]:
 def _blocks(
     points: Array, of_row: Array, groups: Groups, links: Links, constraints: Constraints
 ) -> Blocks:
-    """Merge the rows that must be together. Lone rows of one group are of one kind."""
+    """Merge the rows that must be together; like counts of the groups make a kind."""
     sizes = np.r_[np.bincount(of_row), 0]
-    n_blocks, n_groups, is_lone = len(sizes), len(groups), sizes == 1
-    kinds = np.empty(n_blocks, np.intp)
-    kinds[of_row] = groups.codes
-    kinds[~is_lone] = n_groups + np.arange(np.count_nonzero(~is_lone))
+    n_blocks = len(sizes)
     counts = sparse.csr_array(
-        (np.ones(len(of_row)), (of_row, groups.codes)), (n_blocks, n_groups)
+        (np.ones(len(of_row)), (of_row, groups.codes)), (n_blocks, len(groups))
     )
-    loads = sparse.vstack([sparse.eye_array(n_groups), counts[~is_lone]], "csr")
-    loads = loads @ sparse.csr_array(constraints.loads.T)
+    keys = row_keys(counts, np.zeros(n_blocks, int))
+    _, firsts, kinds = np.unique(keys, return_index=True, return_inverse=True)
+    loads = counts[firsts] @ sparse.csr_array(constraints.loads.T)
     apart = of_row[np.r_[links.cannot, links.cannot[:, ::-1]]]
     rivals = sparse.csr_array(
         (np.ones(len(apart)), tuple(apart.T)), (n_blocks, n_blocks)

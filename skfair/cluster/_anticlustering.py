@@ -16,6 +16,7 @@ from skfair._utils._random import make_rng
 from skfair._utils._sklearn import Interval, StrOptions
 from skfair._utils._typing import Array, DataLike, Matrix, Seed
 from skfair.cluster._clusterer import BaseFairClusterer
+from skfair.exceptions import InfeasibleConstraintsError
 
 _RULES = "counts", "min_if_present", "size_min", "size_max", "intersectional"
 
@@ -52,8 +53,8 @@ class FairAnticlustering(BaseFairClusterer):
         ``{group: (low, high)}`` rows in a team, in place of an even spread of the
         groups named. Each limit is one number, or one for each team.
     min_if_present : dict, default=None
-        ``{group: m}``: a team has none of the group, or at least m, in place of an
-        even spread. With 2, nobody is the only one of that group in a team.
+        ``{group: m}``: a team has none of the group, or at least m, and the group is
+        spread as evenly as that allows. With 2, nobody is alone of it in a team.
     intersectional : bool, default=True
         Whether the intersections of several columns of `sensitive_features` are spread
         evenly. Each column's own groups always are.
@@ -222,7 +223,8 @@ class FairAnticlustering(BaseFairClusterer):
     def _fit(self, X: Matrix, groups: Groups, links: Links = NO_LINKS) -> None:
         n_rows, n_teams, rng = len(X), self.n_clusters, make_rng(self.random_state)
         request = self._request(groups, n_teams)._replace(delta=None)
-        if self.size_min is None and self.size_max is None:
+        request.check_whole_rows()
+        if is_equal := self.size_min is None and self.size_max is None:
             request = request._replace(
                 size_min=n_rows // n_teams, size_max=-(-n_rows // n_teams)
             )
@@ -230,7 +232,15 @@ class FairAnticlustering(BaseFairClusterer):
         centered = X - mean
         points = _with_squares(centered) if self.match == "variances" else centered
 
-        labels = deal(request, groups, links, rng)
+        try:
+            labels = deal(request, groups, links, rng)
+        except InfeasibleConstraintsError as error:
+            if is_equal and "size_m" in str(error):
+                error.add_note(
+                    f"Teams are equal by default: size_min={request.size_min} and "
+                    f"size_max={request.size_max}. Set either to allow other sizes."
+                )
+            raise
         with progress_bar("Swapping", self.max_iter, self.verbose) as advance:
             self.labels_, self.n_iter_ = make_alike(
                 points, labels, request, groups, links, self.max_iter, rng, advance

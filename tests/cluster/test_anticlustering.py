@@ -99,6 +99,17 @@ def test_mixed_rules_hold(seed):
     assert model.between_sum_of_squares_ < 1
 
 
+@pytest.mark.parametrize(
+    ("n_women", "n_teams_by_count"),
+    [(30, [5, 0, 15]), (31, [5, 0, 14, 1]), (50, [0, 0, 10, 10])],
+)
+def test_a_small_group_is_in_as_many_teams_as_can_be(n_women, n_teams_by_count):
+    women, model = np.arange(200) < n_women, teams(20, min_if_present={True: 2})
+    labels = model.fit_predict(X, sensitive_features=women, must_link=[(0, 99), (1, 2)])
+    counts = np.bincount(labels[women], minlength=20)
+    assert np.bincount(counts).tolist() == n_teams_by_count
+
+
 def test_links_leave_the_groups_even():
     groups, pairs = np.arange(200) < 60, np.arange(100).reshape(50, 2)
     model = teams(10, max_iter=100)
@@ -114,7 +125,9 @@ def test_rules_that_cannot_hold_are_refused():
     with pytest.raises(InfeasibleConstraintsError, match="cannot_link"):
         teams(2).fit(X[:6], cannot_link=[(0, 1), (1, 2), (0, 2)])
     couples = np.arange(6).reshape(3, 2)
-    with pytest.raises(InfeasibleConstraintsError, match="size_m"):
+    with pytest.raises(
+        InfeasibleConstraintsError, match=r"(?s)size_m.*equal by default"
+    ):
         teams(2).fit(X[:6], must_link=couples)
     labels = teams(2, size_max=4).fit_predict(X[:6], must_link=couples)
     assert sorted(np.bincount(labels)) == [2, 4]
