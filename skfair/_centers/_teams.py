@@ -41,9 +41,9 @@ def deal(
     # Linked rows go first, and the groups then take the seats that are left in turn.
     linked, lone = np.split(order, [np.count_nonzero(sizes > 1)])
     labels = np.zeros(len(sizes), np.intp)
-    labels[linked] = _in_turn(n_seats)[: len(linked)]
+    labels[linked] = np.resize(_in_turn(n_seats), len(linked))
     taken = np.bincount(labels[linked], sizes[linked], n_teams).astype(int)
-    labels[lone] = _in_turn((n_seats - taken).clip(0))[: len(lone)]
+    labels[lone] = np.resize(_in_turn((n_seats - taken).clip(0)), len(lone))
     labels = labels[of_row]
 
     missed = request.constraints().nonempty().violation(groups.tally(labels, n_teams).T)
@@ -127,7 +127,9 @@ def _with_company(
     pairs, of_row = [links.must], links.components(len(groups.codes))
     for position, least in request.named_presence().items():
         rows = np.flatnonzero(request.sets.members[position][groups.codes])
-        if 0 < least <= len(rows) < least * request.n_clusters:
+        is_few = len(rows) < least * request.n_clusters
+        rows = rows[np.bincount(of_row[rows])[of_row[rows]] < least]
+        if is_few and len(rows) >= least:
             rows = rows[np.argsort(rng.permutation(len(of_row))[of_row[rows]])]
             for company in np.array_split(rows, int(len(rows) // least)):
                 pairs.append(np.c_[company[:-1], company[1:]])
