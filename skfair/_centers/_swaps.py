@@ -72,12 +72,16 @@ def swap_rounds(
 ) -> None:
     """Hold a round for each of the `pairings`, which are permutations of the teams.
 
-    Pools are filled in `order`, and each round has a uniform draw for each team.
+    Pools are filled in `order`, from a random place that is more often early. Each
+    round has a uniform draw for each team.
     """
     n_blocks, n_teams = len(order), len(teams.sums)
     pools = np.full((n_teams, _POOL + 1), n_blocks)
     for r in range(len(pairings)):
-        filled, first = np.ones(n_teams, np.int64), int(draws[r].sum() % 1 * n_blocks)
+        filled, first = (
+            np.ones(n_teams, np.int64),
+            int((draws[r].sum() % 1) ** 2 * n_blocks),
+        )
         for position in range(first, first + min(n_blocks, 4 * _POOL * n_teams)):
             block = order[position % n_blocks]
             team = teams.labels[block]

@@ -80,13 +80,13 @@ def make_alike(
     )
     teams.labels[of_row] = labels
 
+    norms = np.linalg.norm(blocks.sums[:-1], axis=1)
     n_iter, before = 0, (np.inf, np.inf)
     while n_iter < max_iter:
         n_rounds = min(-(-2 * _MEETINGS // n_teams), max_iter - n_iter)
-        order, draws = (
-            rng.permutation(of_row.max() + 1),
-            rng.random((n_rounds, n_teams)),
-        )
+        # Central rows come first: their swaps are the fine steps that large teams need.
+        order = np.argsort(norms * rng.uniform(1, 1.5, len(norms)))
+        draws = rng.random((n_rounds, n_teams))
         pairings = rng.permuted(np.tile(np.arange(n_teams), (n_rounds, 1)), axis=1)
         swap_rounds(blocks, limits, teams, order, pairings, draws)
         n_iter, labels = n_iter + n_rounds, teams.labels[of_row]
