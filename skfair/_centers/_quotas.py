@@ -35,7 +35,7 @@ class Quotas(NamedTuple):
         sets = ProtectedSets.of(groups.labels, groups.columns)
         named = [sets.find(key, "center_counts") for key in asked]
         members, kinds = np.unique(sets.members[named], axis=1, return_inverse=True)
-        kinds = kinds[groups.codes]
+        kinds = kinds.ravel()[groups.codes]  # numpy 2.0.0 gives it two axes
         if groups.weights is not None:
             kinds[groups.weights == 0] = -1
         limits = np.reshape([_check_pair(*item) for item in asked.items()], (-1, 2))
