@@ -13,11 +13,13 @@ from typing import NamedTuple
 
 import numpy as np
 from scipy import sparse
-from sklearn.cluster import KMeans, kmeans_plusplus
+from sklearn.cluster import kmeans_plusplus
 
 from skfair._utils._random import draw_seed, even_sample
 from skfair._utils._typing import Array
 
+_N_SEARCHES = 5
+_N_SWAPS = 10
 _MOST_STEPS = 30
 _MOST_SEARCHED = 4000
 # In nats a row.
@@ -52,33 +54,26 @@ class _Fit(NamedTuple):
 
 
 def fit_mixture(
-    X: Array, groups: Array, n_clusters: int, rng: np.random.Generator, n_swaps: int
+    X: Array, groups: Array, n_clusters: int, rng: np.random.Generator
 ) -> Mixture:
-    """Maximise the posterior by EM.
+    """Maximise the posterior by EM, from the best of several searches.
 
-    It starts once with no offsets, and once with the groups' means as offsets. The
-    better result is improved by up to `n_swaps` tries at moving one centre elsewhere.
-    A swap never moves a whole group to another cluster, so the result must also hold
-    its own against EM from plain k-means. All that runs on a sample, and a last EM on
-    all rows.
+    Each search has its own sample, but they are compared on all rows: good optima can
+    be closer together than a sample's noise.
     """
-    X = X.astype(np.float64)
-    rows = np.union1d(
-        rng.permutation(len(X))[: max(_MOST_SEARCHED, 20 * n_clusters)],
-        even_sample(groups, 5 * (groups.max() + 1), rng),  # so that none is left out
-    )
-    sample = X[rows], groups[rows]
-    found = _search(*sample, n_clusters, rng, n_swaps)
-    n_distinct = len(np.unique(X[rows].round(4), axis=0))
-    k_means = KMeans(min(n_clusters, n_distinct), n_init=5, random_state=0)
-    plain = _climb(*sample, np.eye(n_clusters)[k_means.fit_predict(X[rows])])
-    if plain.log_posterior > found.log_posterior + 10 * _TOLERANCE:
-        found = plain
-    return _climb(X, groups, found.mixture.posterior(X, groups)[0]).mixture
+    X, fits = X.astype(np.float64), []
+    for _ in range(_N_SEARCHES):
+        rows = np.union1d(
+            rng.permutation(len(X))[: max(_MOST_SEARCHED, 20 * n_clusters)],
+            even_sample(groups, 5 * (groups.max() + 1), rng),  # none may be left out
+        )
+        found = _search(X[rows], groups[rows], n_clusters, rng).mixture
+        fits.append(_climb(X, groups, found.posterior(X, groups)[0]))
+    return max(fits, key=lambda fit: fit.log_posterior).mixture
 
 
 def select_mixture(
-    X: Array, groups: Array, most: int, rng: np.random.Generator, n_swaps: int
+    X: Array, groups: Array, most: int, rng: np.random.Generator
 ) -> Mixture:
     """Fit mixtures of up to `most` clusters, and return the best by BIC.
 
@@ -92,13 +87,12 @@ def select_mixture(
     sizes = [most]
     while sizes[-1] > 1:
         sizes.append(2 * sizes[-1] // 3)
-    fits = (_search(X, groups, size, rng, n_swaps) for size in sizes)
+    fits = (_search(X, groups, size, rng) for size in sizes)
     return min(fits, key=criterion).mixture
 
 
-def _search(
-    X: Array, groups: Array, n_clusters: int, rng: np.random.Generator, n_swaps: int
-) -> _Fit:
+def _search(X: Array, groups: Array, n_clusters: int, rng: np.random.Generator) -> _Fit:
+    """Climb from no offsets and from the groups' means, then try moving centres."""
     members = indicators(groups, groups.max() + 1)
     means = members @ (X - X.mean(axis=0)) / np.bincount(groups).clip(1)[:, None]
     fits = []
@@ -108,7 +102,7 @@ def _search(
         fits.append(_climb(X, groups, _nearest(rows, centers)))
     best = max(fits, key=lambda fit: fit.log_posterior)
 
-    for _ in range(min(n_swaps, 10 * (n_clusters - 1))):
+    for _ in range(_N_SWAPS if n_clusters > 1 else 0):
         rows = X - best.mixture.offsets[groups]
         fit = _climb(X, groups, _nearest(rows, _swap(rows, best.mixture.centers, rng)))
         best = max(best, fit, key=lambda fit: fit.log_posterior)

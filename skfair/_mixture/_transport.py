@@ -12,8 +12,8 @@ import numpy as np
 from skfair._mixture._cells import rows_by_group
 from skfair._utils._typing import Array
 
-# A covariance is shrunk towards a broader one by this many rows for each column.
-_PRIOR_ROWS = 0.5
+# A covariance is shrunk towards a broader one by this many rows.
+_PRIOR_ROWS = 40
 # A row with less of a say in a component is left out of it.
 _NEGLIGIBLE = 1e-6
 
@@ -54,8 +54,7 @@ def _covariances(
             counts[group, component] = weights.sum()
 
     def shrunk(scatter: Array, count: Array, prior: Array) -> Array:
-        strength = _PRIOR_ROWS * n_features
-        return (scatter + strength * prior) / (count + strength)
+        return (scatter + _PRIOR_ROWS * prior) / (count + _PRIOR_ROWS)
 
     floor = 1e-6 * (X.var(axis=0).mean() or 1) * np.eye(n_features)
     pooled = scatters.sum(axis=(0, 1)) / len(X) + floor

@@ -9,13 +9,13 @@ from scipy.special import softmax
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from skfair._utils._typing import Array
+from skfair._utils._typing import Array, Matrix
 from skfair.nn._device import Table
 from skfair.nn._encoders import WIDTH, DenseTrunk
 from skfair.nn._graph import center_groups, describe
 from skfair.nn._layers import build, one_hot
 from skfair.nn._losses import contrastive_loss
-from skfair.nn._partition import k_means, merged_pieces, merit, normalized_cut
+from skfair.nn._partition import k_means, leaving_share, merged_pieces, merit
 from skfair.nn._trainer import Session, Stage
 from skfair.nn._views import Views, add_noise
 
@@ -36,17 +36,17 @@ def find_clusters(views: Views, classifier: nn.Linear, session: Session) -> Tens
 
     code = center_groups(stage.codes(), session).cpu().numpy()
     compact = k_means(code, n_clusters, session.rng)
-    merged = merged_pieces(code, graph.neighbors, n_clusters, session.rng)
+    merged = merged_pieces(code, graph.links, n_clusters, session.rng)
     judge = partial(merit, graph=graph, groups=session.groups, n_clusters=n_clusters)
     labels = max([graph.labels, compact, merged], key=judge)
     session.train(LabelStage(views, classifier, labels, judge))
     features = views.features()
-    calibrate(classifier, features, graph.neighbors)
+    calibrate(classifier, features, graph.links)
     return classifier(features).argmax(dim=1)
 
 
 @torch.no_grad()
-def calibrate(classifier: nn.Linear, features: Tensor, neighbors: Array) -> None:
+def calibrate(classifier: nn.Linear, features: Tensor, links: Matrix) -> None:
     """Scale the logits, so that mean confidence is the share of links within clusters.
 
     A classifier taught its own labels is sure of them even on noise. How often a row's
@@ -54,7 +54,7 @@ def calibrate(classifier: nn.Linear, features: Tensor, neighbors: Array) -> None
     """
     logits = classifier(features).cpu().double().numpy()
     labels = logits.argmax(axis=1)
-    agreement = 1 - normalized_cut(labels, neighbors, logits.shape[1])
+    agreement = 1 - leaving_share(links, labels, logits.shape[1])
     low, high = -5.0, 2.0
     for _ in range(15):
         middle = (low + high) / 2

@@ -6,8 +6,9 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from skfair._centers._graph import neighbor_graph
 from skfair._mixture._additive import fit_mixture
-from skfair._utils._typing import Array
+from skfair._utils._typing import Array, Matrix
 from skfair.nn._images import as_images, edge_descriptor
 from skfair.nn._layers import Projection, build, one_hot
 from skfair.nn._neighbors import nearest_neighbors
@@ -15,11 +16,10 @@ from skfair.nn._trainer import Session
 from skfair.nn._views import Views
 
 _N_NEIGHBORS = 10
-_N_SWAPS = 60
 
 
 class Graph(NamedTuple):
-    """The rows less their groups' offsets, in three forms."""
+    """The rows less their groups' offsets, and their nearest neighbours."""
 
     #: Where distances count, and the mixture's labels for them.
     points: Array
@@ -27,6 +27,8 @@ class Graph(NamedTuple):
     #: Partly whitened and of about unit length, which makes for better neighbours.
     directions: Tensor
     neighbors: Array
+    #: How many times each pair of rows is linked, as a symmetric sparse matrix.
+    links: Matrix
 
 
 def describe(views: Views, session: Session, n_clusters: int) -> Graph:
@@ -54,7 +56,8 @@ def describe(views: Views, session: Session, n_clusters: int) -> Graph:
         directions = directions_of(session.tensor(points), 64, 0.5)
         others = nearest_neighbors(directions, torch.zeros_like(groups), n_links)
     neighbors = np.hstack([nearest_neighbors(directions, groups, n_links), others])
-    return Graph(points, labels, directions, neighbors)
+    links = neighbor_graph(neighbors, len(neighbors)) * neighbors.shape[1]
+    return Graph(points, labels, directions, neighbors, links + links.T)
 
 
 def _remove_offsets(
@@ -62,7 +65,7 @@ def _remove_offsets(
 ) -> tuple[Array, Array]:
     """Fit the additive mixture; return the rows less its offsets, and its labels."""
     X, groups = points.cpu().numpy(), session.groups
-    mixture = fit_mixture(X, groups, n_clusters, session.rng, _N_SWAPS)
+    mixture = fit_mixture(X, groups, n_clusters, session.rng)
     labels = mixture.posterior(X, groups)[0].argmax(axis=1)
     return X - mixture.offsets.astype(X.dtype)[groups], labels
 

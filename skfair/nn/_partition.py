@@ -5,9 +5,10 @@ from scipy.optimize import linear_sum_assignment
 from sklearn.cluster import KMeans
 
 from skfair._assignment._costs import count_table
+from skfair._centers._graph import links_between, normalized_cut
 from skfair._mixture._additive import maximize
 from skfair._utils._random import draw_seed
-from skfair._utils._typing import Array
+from skfair._utils._typing import Array, Matrix
 from skfair.nn._graph import Graph
 
 # Halving a partition's faults is worth 11% of its explained variance.
@@ -33,9 +34,7 @@ def merit(labels: Array, graph: Graph, groups: Array, n_clusters: int) -> float:
     counts = count_table(labels, groups, (n_clusters, groups.max() + 1))
     shares = counts / counts.sum(axis=1, keepdims=True).clip(1)
     skew = np.abs(shares - counts.sum(axis=0) / len(labels)).sum(axis=1).mean() / 2
-    faults = (
-        normalized_cut(labels, graph.neighbors, n_clusters) + skew + 1 / len(labels)
-    )
+    faults = leaving_share(graph.links, labels, n_clusters) + skew + 1 / len(labels)
     return (1 - left / whole) / faults**_DISCOUNT
 
 
@@ -55,7 +54,7 @@ def k_means(
 
 
 def merged_pieces(
-    points: Array, neighbors: Array, n_clusters: int, rng: np.random.Generator
+    points: Array, links: Matrix, n_clusters: int, rng: np.random.Generator
 ) -> Array:
     """Cut the points into many pieces, and merge them along the neighbour graph.
 
@@ -64,7 +63,7 @@ def merged_pieces(
     """
     most = max(min(len(points) // _FEWEST_PER_PIECE, _MOST_PIECES), n_clusters)
     runs = [
-        _merge(k_means(points, size, rng, n_init=1), neighbors, n_clusters)
+        _merge(k_means(points, size, rng, n_init=1), links, n_clusters)
         for size in sorted({min(n_clusters * n, most) for n in _PIECES_PER_CLUSTER})
     ]
     renamed = [[_rename(run, to, n_clusters) for run in runs] for to in runs]
@@ -78,22 +77,15 @@ def merged_pieces(
     return votes.argmax(axis=1)
 
 
-def normalized_cut(labels: Array, neighbors: Array, n_clusters: int) -> float:
+def leaving_share(links: Matrix, labels: Array, n_clusters: int) -> float:
     """The mean share of a cluster's links that leave it; 1 for an empty cluster."""
-    links = _links(labels, neighbors, n_clusters)
-    return float(1 - (links.diagonal() / links.sum(axis=1).clip(1)).mean())
+    return normalized_cut(links, labels, n_clusters) / n_clusters
 
 
-def _links(labels: Array, neighbors: Array, size: int) -> Array:
-    sources = labels.repeat(neighbors.shape[1])
-    links = count_table(sources, labels[neighbors.ravel()], (size, size))
-    return links + links.T
-
-
-def _merge(pieces: Array, neighbors: Array, n_clusters: int) -> Array:
+def _merge(pieces: Array, graph: Matrix, n_clusters: int) -> Array:
     """Join the pieces that send the largest shares of their links to each other."""
     owner = np.arange(pieces.max() + 1)
-    between = _links(pieces, neighbors, len(owner)).astype(float)
+    between = links_between(graph, pieces, len(owner))
     links, volumes, alive = between.copy(), between.sum(axis=1).clip(1), owner.copy()
     branches = list(np.eye(len(owner), dtype=bool))
     while len(alive) > n_clusters:

@@ -16,6 +16,7 @@ from skfair._mixture._additive import indicators, select_mixture
 from skfair._mixture._cells import Cells, cell_means, rows_by_group, share_components
 from skfair._mixture._scaling import Scaling
 from skfair._mixture._transport import stretch, stretches
+from skfair._pickles import migrate, stamp
 from skfair._utils._public import public
 from skfair._utils._random import even_sample, make_rng
 from skfair._utils._sklearn import Interval, fit_context
@@ -27,7 +28,6 @@ _MOST_DIRECTIONS = 160
 _MOST_ENTRIES = 20_000_000
 _SAMPLE_SIZE = 3000
 _FEWEST_PER_COMPONENT = 10
-_N_SWAPS = 10
 
 
 @public("skfair.preprocessing")
@@ -49,6 +49,7 @@ class FrechetAligner(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
         A group that stays as it is, and that the others are moved onto. With None the
         groups meet at their weighted mean.
     random_state : int, RandomState instance or None, default=None
+        Seeds the search for the components. An int makes the result repeat.
 
     Attributes
     ----------
@@ -57,7 +58,9 @@ class FrechetAligner(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
     n_components_ : int
         The components used.
     n_features_in_ : int
+        The number of columns seen in :meth:`fit`.
     feature_names_in_ : ndarray of shape (n_features,)
+        Their names, if `X` was a frame whose column names are all strings.
 
     See Also
     --------
@@ -70,17 +73,29 @@ class FrechetAligner(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
     directions, or fewer if there are very many groups. Moments are matched on the rows
     of the fit, so judge the result on other rows.
 
+    References
+    ----------
+    Dowson and Landau (1982). The Fréchet distance between multivariate normal
+    distributions. Journal of Multivariate Analysis 12(3).
+
     Examples
     --------
+    Two batches measure the same three classes, far apart:
+
     >>> from skfair.datasets import make_fair_blobs
     >>> from skfair.preprocessing import FrechetAligner
     >>> X, y, batch = make_fair_blobs(600, 5, group_shift=10, random_state=0)
     >>> def gap(X):
     ...     first, second = (X[(y == 0) & (batch == b)].mean(axis=0) for b in (0, 1))
     ...     return round(float(((first - second) ** 2).sum() ** 0.5))
-    >>> aligner = FrechetAligner(random_state=0)
-    >>> gap(X), gap(aligner.fit_transform(X, sensitive_features=batch))
-    (20, 0)
+    >>> gap(X)
+    20
+
+    Once aligned, a class lies in one place whatever its batch:
+
+    >>> aligner = FrechetAligner(random_state=0).fit(X, sensitive_features=batch)
+    >>> gap(aligner.transform(X, sensitive_features=batch))
+    0
     """
 
     __metadata_request__fit: ClassVar = {"sensitive_features": True}
@@ -111,14 +126,17 @@ class FrechetAligner(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
         Parameters
         ----------
         X : array-like of shape (n_samples, n_features)
+            Dense rows.
         y : Ignored
+            Not used.
         sensitive_features : array-like of shape (n_samples,) or (n_samples, n_columns)
             The group of each row; several columns mean their intersections. Without
             it no row is moved, and a warning says so.
 
         Returns
         -------
-        self
+        self : FrechetAligner
+            The fitted aligner.
         """
         if sensitive_features is None:
             validate_data(self, X)
@@ -145,7 +163,7 @@ class FrechetAligner(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
         basis = _leading_axes(scaled[sample], min(n_directions, _MOST_DIRECTIONS))
         points = scaled @ basis
 
-        mixture = select_mixture(points[sample], codes[sample], size, rng, _N_SWAPS)
+        mixture = select_mixture(points[sample], codes[sample], size, rng)
         sample = even_sample(codes, 8 * len(sample), rng)
         cells = share_components(points[sample], codes[sample], mixture)
         responsibilities = cells.responsibilities(points, codes)
@@ -170,6 +188,7 @@ class FrechetAligner(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
         Parameters
         ----------
         X : array-like of shape (n_samples, n_features)
+            Rows with the columns seen in :meth:`fit`.
         sensitive_features : array-like of shape (n_samples,) or (n_samples, n_columns)
             The group of each row, among those seen in :meth:`fit`.
 
@@ -212,12 +231,16 @@ class FrechetAligner(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
         Parameters
         ----------
         X : array-like of shape (n_samples, n_features)
+            Dense rows.
         y : Ignored
+            Not used.
         sensitive_features : array-like of shape (n_samples,) or (n_samples, n_columns)
+            The group of each row; several columns mean their intersections.
 
         Returns
         -------
         X_aligned : ndarray of shape (n_samples, n_features)
+            In the columns and the units of `X`.
         """
         given = {"sensitive_features": sensitive_features}
         return self.fit(X, **given).transform(X, **given)
@@ -226,6 +249,12 @@ class FrechetAligner(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
         tags = super().__sklearn_tags__()
         tags.transformer_tags.preserves_dtype = ["float64", "float32"]
         return tags
+
+    def __getstate__(self) -> dict[str, Any]:
+        return stamp(super().__getstate__())
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        super().__setstate__(migrate(type(self), state))
 
     def _find_reference(self, groups: list[Any]) -> int | None:
         if self.reference is None:

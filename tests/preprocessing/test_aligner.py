@@ -9,6 +9,7 @@ from sklearn.cluster import KMeans
 from sklearn.pipeline import make_pipeline
 from sklearn.utils import estimator_checks
 
+from skfair import _pickles
 from skfair._mixture._additive import fit_mixture
 from skfair._mixture._transport import _gaussian_map
 from skfair.datasets import make_fair_blobs
@@ -33,7 +34,7 @@ def test_scikit_learn_checks():
 
 def test_mixture_tells_an_offset_from_a_difference_in_make_up():
     X, y, groups = two_pure_batches()
-    mixture = fit_mixture(X, groups, 2, np.random.default_rng(0), 10)
+    mixture = fit_mixture(X, groups, 2, np.random.default_rng(0))
     assert matched_accuracy_score(y, mixture.posterior(X, groups)[0].argmax(1)) == 1
     assert_allclose(mixture.weights.max(axis=1), [0.5, 1, 1], atol=0.05)
     assert mixture.variance == pytest.approx(1, abs=0.05)
@@ -93,6 +94,14 @@ def test_each_row_is_moved_alone_and_pickles_are_public(blobs):
     assert_allclose(alone, align(X, groups)[7:8])
     assert align(X.astype(np.float32), groups).dtype == np.float32
     assert_allclose(align(1e6 * X + 5, groups), 1e6 * align(X, groups) + 5, atol=100)
+
+
+def test_a_pickle_from_a_newer_version_is_refused(monkeypatch):
+    with monkeypatch.context() as newer:
+        newer.setattr(_pickles, "FORMAT_VERSION", _pickles.FORMAT_VERSION + 1)
+        stored = pickle.dumps(FrechetAligner())
+    with pytest.raises(ValueError, match="Upgrade skfair"):
+        pickle.loads(stored)
 
 
 @pytest.mark.parametrize(
