@@ -30,9 +30,10 @@ class FairFrechetClustering(DeepClusterer):
     Parameters
     ----------
     n_clusters : int, default=8
+        The number of clusters.
     fairness_weight : float, default=1.0
-        How hard the embedding hides the group, at the cost of detail; 0.1 to 10 is the
-        useful range. 0 ignores the groups, in the clusters too.
+        How hard the embedding hides the group, at the cost of detail. Little more is
+        hidden above 1. 0 ignores the groups, in the clusters too.
     latent_dim : int or "auto", default="auto"
         The columns of the embedding. "auto" gives ``n_clusters - 1`` to the cluster
         and 16 to what varies within it, or fewer if `X` has fewer.
@@ -46,14 +47,18 @@ class FairFrechetClustering(DeepClusterer):
     objective : {"frechet", "paper"}, default="frechet"
         "paper" trains equations 2 to 6 of the paper on a pretrained VAE instead.
     delta : float in [0, 1), default=None
-        Hard bounds, as in :class:`FairKMeans`. :meth:`predict` then needs the groups.
+        A hard bound: a group's share of each cluster lies between ``1 - delta`` times
+        and ``1 / (1 - delta)`` times its share of all rows. :meth:`predict` then needs
+        the groups. None sets no bound.
     sampler : imbalanced-learn sampler, "auto" or None, default="auto"
         It picks each epoch's rows by their groups alone, as ``RandomOverSampler``
         ("auto") and ``RandomUnderSampler`` do. None keeps the groups' own sizes.
     max_epochs : int, default=10
         The epochs of each stage. An epoch repeats small data and samples large data.
     batch_size : int, default=256
+        The rows in one training step.
     learning_rate : float, default=0.003
+        The peak step size of the AdamW optimiser.
     device : str, default="auto"
         "cpu", "cuda", "cuda:1" or "mps". "auto" takes a GPU, if there is one, for
         images or an `encoder`. A fitted model runs on the CPU where its device is
@@ -66,9 +71,11 @@ class FairFrechetClustering(DeepClusterer):
     Attributes
     ----------
     labels_ : ndarray of shape (n_samples,)
+        The cluster of each training row.
     cluster_centers_ : ndarray of shape (n_clusters, latent_dim)
         The clusters' means in the embedding.
     groups_ : ndarray of shape (n_groups,) or None
+        The groups seen in :meth:`fit`, or None if it was given none.
     history_ : list of dict
         For each epoch, its "stage", "epoch", total "loss" and the loss's terms.
     max_violation_ : float
@@ -76,22 +83,41 @@ class FairFrechetClustering(DeepClusterer):
     n_iter_ : int
         The epochs of all stages.
     n_features_in_ : int
+        The number of columns seen in :meth:`fit`.
     feature_names_in_ : ndarray of shape (n_features,)
+        Their names, if `X` was a frame whose column names are all strings.
 
     See Also
     --------
     skfair.preprocessing.FrechetAligner : For when every new row's group is at hand.
+    skfair.metrics.identifiability_score : Measures what is left of the group.
+
+    References
+    ----------
+    Anonymous. Computational-Unidentifiability in Representation for Fair Downstream
+    Tasks.
 
     Examples
     --------
+    The groups of these three classes lie so far apart that k-means splits the groups:
+
+    >>> from sklearn.cluster import KMeans
     >>> from skfair.cluster import FairFrechetClustering
     >>> from skfair.datasets import make_fair_blobs
     >>> from skfair.metrics import matched_accuracy_score
     >>> X, y, a = make_fair_blobs(300, 5, group_shift=10, random_state=0)
+    >>> matched_accuracy_score(y, KMeans(3, random_state=0).fit_predict(X)) < 0.7
+    True
+
+    This estimator is told the groups in training, and then does without them:
+
     >>> model = FairFrechetClustering(3, max_epochs=3, random_state=0)
     >>> model = model.fit(X, sensitive_features=a)
     >>> matched_accuracy_score(y, model.predict(X))
     1.0
+
+    The embedding has two columns for the cluster, and five for what varies within it:
+
     >>> model.transform(X).shape
     (300, 7)
     """

@@ -5,8 +5,9 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
+from skfair._assignment._costs import count_table
 from skfair._mixture._cells import cell_means
-from skfair.nn._device import Table
+from skfair.nn._device import Table, full_precision
 from skfair.nn._encoders import WIDTH
 from skfair.nn._layers import (
     Projection,
@@ -22,7 +23,8 @@ from skfair.nn._trainer import EpochSize, Session, Stage
 from skfair.nn._views import Views
 
 _CRITIC_WEIGHT = 2.0
-_FRECHET_WEIGHT = 2.0
+_FRECHET_WEIGHT = 30.0
+_COUNTED_ROWS = 100_000
 
 
 def hide_groups(
@@ -43,7 +45,7 @@ class HidingStage(Stage):
     """Teach the encoder, which is not told the group, each row's place in its cell.
 
     That place is the row less the mean of its cluster and group, in whitened principal
-    components. The Fréchet loss matches the groups' means and variances within each
+    components. The Fréchet loss matches the groups' means and covariances within each
     cluster, and a critic behind gradient reversal the rest. Both see whitened output,
     so the encoder cannot escape them by shrinking a direction.
     """
@@ -78,6 +80,7 @@ class HidingStage(Stage):
 
         self._rows = views.rows.map(network.of_rows, session.batch_size)
         network.cell_means.copy_(self._cell_means(self._rows))
+        self._shares = self._group_shares()
         spacing = 2 * n_detail**0.5 + 4
         network.anchors.copy_(
             _place_anchors(network.cell_means.mean(dim=1), n_anchor, spacing)
@@ -105,12 +108,25 @@ class HidingStage(Stage):
         weight = self._weight * min(1, 5 * self.progress)
         clusters = one_hot(labels, network.layout.n_clusters, detail)
         members = one_hot(groups, session.n_groups, detail)
-        cells = clusters[:, :, None] * members[:, None]
         seen = reverse_gradient(detail, _CRITIC_WEIGHT * weight), LOUDNESS * clusters
+        with full_precision(detail):
+            distance = frechet_loss(detail, clusters, members - self._shares[labels])
         return terms | {
-            "fairness": _FRECHET_WEIGHT * weight * frechet_loss(detail, cells),
+            "fairness": _FRECHET_WEIGHT * weight * distance,
             "critic": F.cross_entropy(self.critic(torch.cat(seen, dim=1)), groups),
         }
+
+    def _group_shares(self) -> Tensor:
+        """The groups' shares of each cluster, among the rows that the sampler draws.
+
+        A batch's own shares would reward a detail that repeats the cluster.
+        """
+        session, shape = self._session, self.network.cell_means.shape[:2]
+        rows = session.draw(_COUNTED_ROWS)
+        labels = self._labels.cpu().numpy()
+        counts = count_table(labels[rows], session.groups[rows], (shape[0], shape[1]))
+        shares = counts / counts.sum(axis=1, keepdims=True).clip(1)
+        return session.tensor(shares.astype(np.float32))
 
     def _cell_means(self, points: Tensor) -> Tensor:
         """The (n_clusters, n_groups, n_columns) means."""

@@ -46,22 +46,22 @@ def paper_fairness_loss(mu: Tensor, sigma: Tensor, cells: Tensor) -> Tensor:
     return (kl * pairs).sum() / (pairs.sum() - present.sum()).clamp_min(1)
 
 
-def frechet_loss(z: Tensor, cells: Tensor) -> Tensor:
-    """Eq. 5 mended: the squared Fréchet distance from each cell to its whole cluster.
+def frechet_loss(z: Tensor, clusters: Tensor, surplus: Tensor) -> Tensor:
+    """Eq. 5 mended: the squared Fréchet distance from each group to its cluster.
 
-    Covariances are diagonal, and are those of the rows themselves, so that rows spread
-    unevenly do count. `cells` may be soft. The mean is over rows and dimensions.
+    For whitened `z` that is, to second order, ``|d mean|^2 + |d covariance|^2 / 4``,
+    with the full covariances of the rows themselves. It is taken within each cluster,
+    and again over all of them, where what they have in common stands out of the noise.
+    Both are sums over pairs of distinct rows: a row paired with itself would charge
+    a small cell for its sampling error. The result is per column, and can be negative.
+
+    `clusters` is the indicator of each row's cluster, and `surplus` that of its group
+    less the groups' shares of its cluster. A difference in make-up so costs nothing.
     """
-    counts = cells.sum(dim=0)[..., None]
-    powers = torch.cat([z, z.square()], dim=1)
-    sums = torch.einsum("nkg,nd->kgd", cells, powers)
-
-    def gaussian(sums: Tensor, counts: Tensor) -> Tensor:
-        mean, square = (sums / counts.clamp_min(_TINY)).chunk(2, dim=2)
-        return torch.cat([mean, (square - mean.square()).clamp_min(1e-4).sqrt()], dim=2)
-
-    whole = gaussian(sums.sum(dim=1, keepdim=True), counts.sum(dim=1, keepdim=True))
-    return (counts * (gaussian(sums, counts) - whole).square()).sum() / z.numel()
+    signs = (surplus @ surplus.T).fill_diagonal_(0) * surplus.shape[1]
+    pairs = signs * (1 + clusters.shape[1] * (clusters @ clusters.T))
+    products = z @ z.T
+    return (pairs * (products + products.square() / 4)).mean() / z.shape[1]
 
 
 def fairoid_loss(centers: Tensor, fairoids: Tensor) -> Tensor:

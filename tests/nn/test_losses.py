@@ -3,8 +3,10 @@
 from math import exp, log
 from types import SimpleNamespace
 
+import numpy as np
 import pytest
 import torch
+from scipy.linalg import sqrtm
 from torch.testing import assert_close
 
 from skfair.nn import _losses as losses
@@ -59,10 +61,40 @@ def test_equation_6_is_the_sum_of_4_and_5():
     )
 
 
-def test_frechet_loss_sees_the_spread_that_equation_5_misses():
+def frechet_loss(z, labels, groups):
+    clusters, members = torch.eye(2)[labels], torch.eye(2)[groups]
+    shares = clusters.T @ members / clusters.sum(dim=0)[:, None]
+    return losses.frechet_loss(z, clusters, members - shares[labels])
+
+
+def test_equation_5_misses_the_spread_of_the_rows():
     mu, sigma = T([[-1.0], [1], [-7], [7]]), torch.full((4, 1), 1e-4)
     assert losses.paper_fairness_loss(mu, sigma, ONE_CLUSTER) == 0
-    assert losses.frechet_loss(mu, ONE_CLUSTER) == pytest.approx((4**2 + 2**2) / 2)
+
+
+@pytest.mark.parametrize(("shift", "correlation"), [(0, 0), (0.3, 0), (0, 0.4)])
+def test_frechet_loss_is_near_the_frechet_distance(shift, correlation):
+    """Each group against the standard normal that they make together, in 2 columns."""
+    rng, rows = np.random.default_rng(0), torch.arange(2000)
+    mean, covariance = np.array([shift, 0]), np.eye(2) + correlation * np.eye(2)[::-1]
+    z = rng.normal(size=(1000, 2))
+    z = (z - z.mean(axis=0)) @ np.linalg.inv(sqrtm(np.cov(z.T))) @ sqrtm(covariance)
+    z = torch.tensor(np.r_[z + mean, z * [1, -1] - mean]).float()
+    distance = shift**2 + np.trace(np.eye(2) + covariance - 2 * sqrtm(covariance))
+    found = losses.frechet_loss(
+        z, torch.ones(2000, 1), torch.eye(2)[rows // 1000] - 0.5
+    )
+    # Taken twice, within the one cluster and overall, and per column.
+    assert found == pytest.approx(distance, rel=0.1, abs=0.005)
+
+
+def test_frechet_loss_ignores_a_difference_in_make_up():
+    rows = torch.arange(1000)
+    labels = rows // 500
+    groups = ((rows % 10 == 0) ^ (labels == 1)).long()
+    z = torch.randn(1000, 2, generator=torch.Generator().manual_seed(0))
+    z[:, 0] = 2 * labels - 1
+    assert abs(frechet_loss(z, labels, groups)) < 0.01
 
 
 def test_fairoid_loss():
@@ -83,8 +115,7 @@ def test_equidistant_fairoids_can_be_separable():
     )
     assert losses.fairoid_loss(centers, fairoids) < 1e-3
     assert z[groups == 0, 1].max() < z[groups == 1, 1].min()
-    cells = torch.eye(2)[labels, :, None] * torch.eye(2)[groups, None]
-    assert losses.frechet_loss(z, cells) > 10
+    assert frechet_loss((z - z.mean(dim=0)) / z.std(dim=0), labels, groups) > 0.5
 
 
 def test_contrastive_loss_has_no_rivals_from_other_groups():
