@@ -1,11 +1,12 @@
 """Accuracy, balance and hiding of the deep estimators, beside simpler methods.
 
 Each fit is saved in results/deep: delete that to rerun. Arguments choose data sets by
-name.
+name, or the checks "Adult" and "weights".
 """
 
 import sys
 from functools import partial
+from itertools import combinations
 from time import process_time
 
 import numpy as np
@@ -14,7 +15,7 @@ from pandas import DataFrame
 from sklearn.cluster import KMeans
 from sklearn.decomposition import PCA
 from sklearn.linear_model import Ridge
-from sklearn.metrics import normalized_mutual_info_score, r2_score
+from sklearn.metrics import adjusted_rand_score, normalized_mutual_info_score, r2_score
 from sklearn.neighbors import KNeighborsClassifier
 
 from benchmarks.harness import markdown, remembered
@@ -22,14 +23,14 @@ from benchmarks.setups import Setup, load, split
 from skfair.cluster import FairFrechetClustering
 from skfair.metrics import balance_score, identifiability_score, matched_accuracy_score
 
-SIMPLE = ["k-means", "Harmony, k-means"]
+SIMPLE = ["k-means", "centred k-means", "Harmony, k-means"]
 TABLES = ["pbmc3", "cell_lines", "fsdd", "sib200", "penguins", "Office-Caltech10"]
-SET_ASIDE = ["vowels", "hawks"]
+SET_ASIDE = ["formants", "crabs", "vowels", "hawks"]
 # These have a test split. Of the others, a second fit sees 60% of the rows.
 IMAGES = ["MNIST-USPS", "Reverse MNIST"]
 # (data, seeds)
-CASES = [(name, 3) for name in [*TABLES, "HAR"]]
-CASES += [(name, 1) for name in [*IMAGES, *SET_ASIDE]]
+CASES = [(name, 3) for name in [*TABLES, "HAR", *SET_ASIDE]]
+CASES += [(name, 1) for name in IMAGES]
 LOWER_IS_BETTER = {"probe AUC", "floor", "seconds"}
 PROBED_ROWS = 4000
 
@@ -92,7 +93,9 @@ def run_simple(name: str, method: str, seed: int) -> dict[str, float]:
     """Harmony cannot take new rows, so it sees all, and has no held-out probe."""
     data, (seen, unseen), start = load(name), split(name), process_time()
     Z = components(data.X)
-    if method != "k-means":
+    if method == "centred k-means":
+        Z = Z - DataFrame(Z).groupby(data.groups).transform("mean").to_numpy()
+    elif method == "Harmony, k-means":
         Z = harmony(Z, data.groups, seed)
     labels = KMeans(data.y.max() + 1, n_init=10, random_state=seed).fit_predict(Z)
     return {
@@ -126,6 +129,34 @@ def run_deep(name: str, seed: int) -> dict[str, float]:
     return result | (digit_checks(model, data, Z) if name == "MNIST-USPS" else {})
 
 
+def adult_stability() -> dict[str, float]:
+    """How well three seeds agree on six clusters, and how evenly two split the rows."""
+    data = load("Adult mixed")
+
+    def cluster(n_clusters: int, seed: int) -> np.ndarray:
+        model = FairFrechetClustering(n_clusters, random_state=seed)
+        return model.fit_predict(data.X, sensitive_features=data.groups)
+
+    pairs = combinations([cluster(6, seed) for seed in range(3)], 2)
+    return {
+        "least ARI": min(adjusted_rand_score(*pair) for pair in pairs),
+        "larger of two": np.bincount(cluster(2, 0)).max() / len(data.y),
+    }
+
+
+def probe_at_weight(name: str, weight: float) -> float:
+    data, test = map(load(name).take, split(name))
+    model = FairFrechetClustering(
+        int(data.y.max()) + 1, fairness_weight=weight, random_state=0
+    )
+    model.fit(data.X, sensitive_features=data.groups)
+    return probe(model.transform(test.X), test.groups)
+
+
+def weight_curve(name: str) -> dict[str, float]:
+    return {str(w): probe_at_weight(name, w) for w in (0, 0.01, 0.1, 1, 10)}
+
+
 def summarize(runs: list[dict[str, float]]) -> dict[str, str]:
     """Each figure as its median, with the worst in brackets."""
     summary = {}
@@ -151,6 +182,15 @@ def main(names: list[str]) -> None:
             rows.append({"data": name, "method": method, **summarize(runs)})
             print(rows[-1], file=sys.stderr)
     print(markdown(rows))
+    if "Adult" in names or not names:
+        print(markdown([remembered("deep", "Adult", adult_stability)]))
+    if "weights" in names or not names:
+        curves = [
+            {"data": name}
+            | remembered("deep", f"{name} weights", partial(weight_curve, name))
+            for name in ("pbmc3", "fsdd")
+        ]
+        print(markdown(curves))
 
 
 if __name__ == "__main__":
