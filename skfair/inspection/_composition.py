@@ -165,6 +165,11 @@ class CompositionDisplay:
             for name in ("delta", "min_impact_ratio", "min_balance", "bounds")
         }
         limits["min_balance"] = getattr(model, "min_balance_", limits["min_balance"])
+        for rule in "counts", "min_if_present":  # which free a group from the default
+            if named := getattr(model, rule, None):
+                limits["bounds"] = dict.fromkeys(named, (0, 1)) | dict(
+                    limits["bounds"] or {}
+                )
         if not getattr(model, "intersectional", True):
             limits = {"delta": None}  # they bound the columns, not the groups drawn
         elif all(value is None for value in limits.values()):

@@ -54,6 +54,14 @@ def test_displays_take_weights_and_unknown_groups(blobs):
     assert ax.lines[0].get_color() != ax.lines[1].get_color()
 
 
+def test_a_group_with_its_own_rule_has_no_band(blobs):
+    X, groups = blobs[0], np.arange(240) % 3
+    model = FairKMeans(3, delta=0.1, counts={2: (1, 80)}, random_state=0)
+    model.fit(X, sensitive_features=groups)
+    display = CompositionDisplay.from_estimator(model, X, sensitive_features=groups)
+    assert_allclose(display.low, [0.3, 0.3, 0])
+
+
 def test_displays_from_estimators(blobs):
     X, groups = blobs
     model = FairKMeans(3, delta=0.1, random_state=0).fit(X, sensitive_features=groups)
