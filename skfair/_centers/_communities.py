@@ -5,17 +5,18 @@
 3. Linearise the cut at those labels, assign the nodes within the bounds, and repeat.
 
 Step 3 only moves borders. Which communities become clusters is decided by the first
-two, so those are run several times.
+two, so those are run several times, and compete with fair k-means on the embedding.
 """
 
-from collections.abc import Callable
-from typing import NamedTuple
+from collections.abc import Callable, Iterator
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from skfair._assignment._constraints import NOISE, Constraints
 from skfair._assignment._costs import Costs
 from skfair._assignment._problem import Problem
+from skfair._centers._bounded import fit_bounded
 from skfair._centers._graph import (
     cut_costs,
     links_between,
@@ -24,6 +25,7 @@ from skfair._centers._graph import (
 )
 from skfair._centers._objectives import Means
 from skfair._centers._sampling import seed_centers
+from skfair._centers._starts import Search
 from skfair._data._distances import distance_table
 from skfair._data._groups import Groups
 from skfair._data._rows import Rows
@@ -35,6 +37,13 @@ _REGULARIZATIONS = 1e-6, 1.0
 # Eigenvectors beyond the number of clusters.
 _SPARE_VECTORS = 15
 _LLOYD_STEPS, _SWAPS_PER_PIECE = 5, 10
+_ROUGH_SEARCH: dict[str, Any] = {
+    "init": "k-means++",
+    "n_init": 4,
+    "max_iter": 20,
+    "tol": 1e-3,
+    "verbose": 0,
+}
 # The steps over which labels diffuse: to rank a start, and in the winner's stages.
 _SCOUTING, _STAGES = (4, 1), (8, 4, 2, 1)
 # A stage ends after so many rounds that lower the cut by less than this share.
@@ -75,18 +84,10 @@ def best_start(
     rng: np.random.Generator,
     advance: Callable[[], object],
 ) -> Partition:
-    """Return the least cut within the bounds, of `n_init` ways to join pieces."""
-    graph, n_clusters = problem.graph, problem.n_clusters
-    n_vectors, degrees = n_clusters + _SPARE_VECTORS, graph.sum(axis=1)
-    embeddings = [
-        spectral_embedding(graph, n_vectors, regularization, rng)
-        for regularization in _REGULARIZATIONS[:n_init]
-    ]
+    """Return the least cut within the bounds, after a few steps from each start."""
     best = Partition(np.empty(0))
-    for i, width in enumerate(np.linspace(n_vectors, n_clusters, n_init, dtype=int)):
-        points = embeddings[i % len(embeddings)][:, :width].copy()
-        pieces = _cut_into_pieces(points, degrees, width + n_clusters, rng)
-        start = Partition(_join_pieces(problem, pieces, width + n_clusters, rng))
+    for labels in _starts(problem, n_init, rng):
+        start = Partition(labels)
         for n_steps in _SCOUTING:
             start = problem.step(start.labels, n_steps)
             best = start if start.cut < best.cut else best
@@ -110,6 +111,29 @@ def refine(
             if n_stalls == _PATIENCE:
                 break
     return best, n_iter
+
+
+def _starts(
+    problem: CutProblem, n_init: int, rng: np.random.Generator
+) -> Iterator[Array]:
+    """Yield `n_init` ways to join pieces, and then fair k-means on the embedding."""
+    graph, groups, _, solver = problem
+    n_clusters, degrees = problem.n_clusters, graph.sum(axis=1)
+    n_vectors = n_clusters + _SPARE_VECTORS
+    embeddings = [
+        spectral_embedding(graph, n_vectors, regularization, rng)
+        for regularization in _REGULARIZATIONS[:n_init]
+    ]
+    for i, width in enumerate(np.linspace(n_vectors, n_clusters, n_init, dtype=int)):
+        points = embeddings[i % len(embeddings)][:, :width].copy()
+        pieces = _cut_into_pieces(points, degrees, width + n_clusters, rng)
+        yield _join_pieces(problem, pieces, width + n_clusters, rng)
+
+    # Pieces are too coarse for tight sizes, which would join some that lie far apart.
+    points = embeddings[0][:, :n_clusters].copy()
+    rows = Rows(points, groups.codes, len(groups), width=n_clusters)
+    search = Search(n_clusters, **_ROUGH_SEARCH, random_state=rng.integers(2**31))
+    yield fit_bounded(rows, Means(), solver, search)[0].labels
 
 
 def _cut_into_pieces(

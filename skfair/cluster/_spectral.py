@@ -78,7 +78,8 @@ class FairSpectralClustering(BaseFairClusterer):
     missing_groups : {"error", "ignore"}, default="error"
         With "ignore", nodes of unknown group count for sizes but not for shares.
     n_init : int, default=8
-        The number of starts, of which only the best is refined.
+        The number of starts, beside one from fair k-means on the eigenvectors. Only the
+        best is refined.
     max_iter : int, default=30
         The most assignments in each of the four stages that refine it.
     random_state : int, RandomState instance or None, default=None
@@ -188,7 +189,7 @@ class FairSpectralClustering(BaseFairClusterer):
         graph, rng = undirected(self._affinities(X)), make_rng(self.random_state)
         problem = CutProblem(graph, groups, bounds.nonempty(), solver)
 
-        with progress_bar("Cutting", self.n_init + 1, self.verbose) as advance:
+        with progress_bar("Cutting", self.n_init + 2, self.verbose) as advance:
             start = best_start(problem, self.n_init, rng, advance)
             best, self.n_iter_ = refine(problem, start, self.max_iter, rng)
             advance()

@@ -146,3 +146,13 @@ def test_real_graphs(name, most):
     model = fit(graph, groups, 5, delta=0.2)
     assert model.normalized_cut_ <= most
     assert violation(model.labels_, groups, 5, delta=0.2) < 1e-9
+
+
+def test_equal_parts_of_a_grid_are_near_its_quadrants():
+    path = sparse.eye_array(40, k=1)
+    model = FairSpectralClustering(
+        4, affinity="precomputed", size_min=400, random_state=0
+    )
+    model.fit(sparse.kronsum(path, path))
+    # A quadrant has 40 links to the others, and a quarter of the 6,240 ends of links.
+    assert model.normalized_cut_ < 1.25 * 4 * 40 / 1560
