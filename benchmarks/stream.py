@@ -86,7 +86,7 @@ if __name__ == "__main__":
         *compare("Adult, sex", sex, 0.05, *mild, "one group thins", "sorted by age"),
         *compare("Adult, sex", sex, "auto", *mild),
         *compare("Adult, sex and race", adult("sex", "race"), "auto", "none"),
-        *compare("Bank", halves("Bank"), 0.05, *mild),
+        *compare("Bank", halves("Bank"), 0.05, *mild, "sorted by age"),
         *compare("Diabetes", halves("Diabetes"), "auto", *mild),
     ]
     print(markdown(rows))

@@ -5,7 +5,7 @@ A row takes the cluster with room where its cost, plus the rise of a log barrier
     - scale[j] * sum_b (1 + GROWTH * sqrt(count[b, j])) * log(REACH - excess[b, j]),
 
 is least. `excess` is the rows by which the totals so far miss bound b in cluster j, at
-the shares that the groups have so far. The barrier's slope is the bound's price, so the
+the shares that the groups have so far. The barrier's slope adds to its price, so
 prices follow the stream when it drifts. `scale` is the mean cost of overruling a row on
 that cluster, in the group where it is highest: a cluster of outliers, or one that lies
 far from a group, needs far higher prices than the rest.

@@ -195,11 +195,11 @@ class OnlineAssigner:
     def _tables_for(self, groups: Groups) -> tuple[Array, Array]:
         """Each group's prices, and its loads."""
         prices = self._model._rule_for(groups).prices
-        # The barrier finds the prices of shares itself, but not those of scarce places:
-        # it does not know how long the stream will be.
+        # The barrier steers even within the bounds, so whole prices would overshoot.
+        # But it cannot price scarce places, not knowing how long the stream will be.
         has_places = np.isfinite(self._bounds.capacities).any()
-        is_priced = has_places or bool(lower_limits(self._request))
-        return prices * is_priced, load_table(self._request.sets, groups)
+        part = 1.0 if has_places or lower_limits(self._request) else 0.5
+        return part * prices, load_table(self._request.sets, groups)
 
     def _read_table(self, X: DataLike, features: DataLike) -> _Arrivals:
         costs, groups = self._model._new_costs(X, features, needs_groups=True)
