@@ -86,7 +86,7 @@ class FairAnticlustering(BaseFairClusterer):
         The number of rounds.
     n_features_in_ : int
         The number of columns of `X`.
-    feature_names_in_ : ndarray of shape (n_features_in_,)
+    feature_names_in_ : ndarray of shape (n_features,)
         Their names, if they are all strings.
 
     See Also

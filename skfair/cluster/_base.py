@@ -70,7 +70,22 @@ class FairClusterer(
     def fit_transform(
         self, X: DataLike, y: Any = None, *, sensitive_features: DataLike = None
     ) -> Array:
-        """Fit, and return ``transform(X)``."""
+        """Fit, and return ``transform(X)``.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_samples, n_features)
+            The rows to cluster.
+        y : Ignored
+            Not used.
+        sensitive_features : array-like of shape (n_samples,) or (n_samples, n_columns)
+            The group of each row, as in :meth:`fit`.
+
+        Returns
+        -------
+        X_new : ndarray of shape (n_samples, n_outputs)
+            What :meth:`transform` returns for the rows.
+        """
         return self.fit(X, sensitive_features=sensitive_features).transform(X)
 
     def predict(
@@ -89,6 +104,7 @@ class FairClusterer(
         Parameters
         ----------
         X : array-like of shape (n_samples, n_features)
+            The rows to label.
         sensitive_features : array-like of shape (n_samples,) or (n_samples, n_columns)
             The group of each row. Required when the rule depends on it.
         random_state : int, RandomState instance or None, default=None
@@ -98,6 +114,7 @@ class FairClusterer(
         Returns
         -------
         labels : ndarray of shape (n_samples,)
+            The cluster of each row.
         """
         costs, groups = self._new_costs(X, sensitive_features)
         if (proxy := getattr(self, "proxy_", None)) is not None:
@@ -126,6 +143,7 @@ class FairClusterer(
         Parameters
         ----------
         X : array-like of shape (n_samples, n_features)
+            The rows to label.
         sensitive_features : array-like of shape (n_samples,) or (n_samples, n_columns)
             The group of each row. Required if `fit` had them.
         sample_weight : array-like of shape (n_samples,), default=None
@@ -136,6 +154,7 @@ class FairClusterer(
         Returns
         -------
         labels : ndarray of shape (n_samples,)
+            The cluster of each row.
         """
         check_is_fitted(self)
         self._validate_params()
@@ -163,7 +182,18 @@ class FairClusterer(
         return OnlineAssigner(self)
 
     def transform(self, X: DataLike) -> Array:
-        """Return the distances from each row to the centres; no groups are needed."""
+        """Return the distances from each row to the centres; no groups are needed.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_samples, n_features)
+            The rows to measure.
+
+        Returns
+        -------
+        distances : ndarray of shape (n_samples, n_clusters)
+            The distances, with no prices: the nearest centre is not the fair one.
+        """
         points, metric = self._points(X), self._metric.removeprefix("sq")
         measure = partial(distance_table, centers=self._centers, metric=metric)
         return apply_to_rows(measure, points, width=len(self.cluster_centers_))
@@ -174,6 +204,20 @@ class FairClusterer(
         """Return minus the cost of `X` at the nearest centres, as ``KMeans`` does.
 
         It says nothing of fairness, for which :mod:`skfair.metrics` has scorers.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_samples, n_features)
+            The rows to score.
+        y : Ignored
+            Not used.
+        sample_weight : array-like of shape (n_samples,), default=None
+            How many rows each row counts as.
+
+        Returns
+        -------
+        score : float
+            Minus the cost. Higher is better.
         """
         points = self._points(X)
         groups = weigh(one_group(points), sample_weight, X, points)

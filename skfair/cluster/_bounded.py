@@ -89,7 +89,28 @@ class BoundedClusterer(FairClusterer):
         must_link: DataLike = None,
         cannot_link: DataLike = None,
     ) -> Array:
-        """Call :meth:`fit`, and return `labels_`."""
+        """Call :meth:`fit`, and return `labels_`.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_samples, n_features)
+            The rows to cluster.
+        y : Ignored
+            Not used.
+        sensitive_features : array-like of shape (n_samples,) or (n_samples, n_columns)
+            The group of each row, as in :meth:`fit`.
+        sample_weight : array-like of shape (n_samples,), default=None
+            How many rows each row counts as.
+        must_link : array-like of shape (n_pairs, 2), default=None
+            Pairs of row positions that must share a cluster.
+        cannot_link : array-like of shape (n_pairs, 2), default=None
+            Pairs of row positions that must not share a cluster.
+
+        Returns
+        -------
+        labels : ndarray of shape (n_samples,)
+            The cluster of each row.
+        """
         self._fit_or_keep(X, sensitive_features, sample_weight, must_link, cannot_link)
         return self.labels_
 
@@ -103,7 +124,28 @@ class BoundedClusterer(FairClusterer):
         must_link: DataLike = None,
         cannot_link: DataLike = None,
     ) -> Array:
-        """Call :meth:`fit`, and return ``transform(X)``."""
+        """Call :meth:`fit`, and return ``transform(X)``.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_samples, n_features)
+            The rows to cluster.
+        y : Ignored
+            Not used.
+        sensitive_features : array-like of shape (n_samples,) or (n_samples, n_columns)
+            The group of each row, as in :meth:`fit`.
+        sample_weight : array-like of shape (n_samples,), default=None
+            How many rows each row counts as.
+        must_link : array-like of shape (n_pairs, 2), default=None
+            Pairs of row positions that must share a cluster.
+        cannot_link : array-like of shape (n_pairs, 2), default=None
+            Pairs of row positions that must not share a cluster.
+
+        Returns
+        -------
+        X_new : ndarray of shape (n_samples, n_outputs)
+            What :meth:`transform` returns for the rows.
+        """
         self._fit_or_keep(X, sensitive_features, sample_weight, must_link, cannot_link)
         return self.transform(X)
 

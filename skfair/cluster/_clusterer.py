@@ -73,7 +73,22 @@ class BaseFairClusterer(ClusterMixin, BaseEstimator, ABC):
     def fit_predict(
         self, X: DataLike, y: Any = None, *, sensitive_features: DataLike = None
     ) -> Array:
-        """Call :meth:`fit`, and return `labels_`."""
+        """Call :meth:`fit`, and return `labels_`.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_samples, n_features)
+            The rows to cluster.
+        y : Ignored
+            Not used.
+        sensitive_features : array-like of shape (n_samples,) or (n_samples, n_columns)
+            The group of each row, as in :meth:`fit`.
+
+        Returns
+        -------
+        labels : ndarray of shape (n_samples,)
+            The cluster of each row.
+        """
         return self.fit(X, sensitive_features=sensitive_features).labels_
 
     def __sklearn_is_fitted__(self) -> bool:

@@ -19,7 +19,7 @@ from skfair.cluster._bounded import BoundedClusterer
 
 @public("skfair.cluster")
 class FairKMeans(BoundedClusterer):
-    """k-means in which every cluster meets bounds on its groups.
+    """K-means in which every cluster meets bounds on its groups.
 
     Minimises the sum of squared distances to the centres, subject to the bounds of
     Bera et al. [1]_, with the centres refitted under them. Each row takes the

@@ -27,7 +27,7 @@ from skfair.cluster._bounded import BoundedClusterer
 
 @public("skfair.cluster")
 class FairKMedian(BoundedClusterer):
-    """k-median in which every cluster meets bounds on its groups.
+    """K-median in which every cluster meets bounds on its groups.
 
     Minimises the sum of distances, not of their squares, so outliers weigh less than
     in :class:`FairKMeans`, whose bounds and promise it shares. The centres can be

@@ -17,7 +17,7 @@ from skfair.cluster._base import FairClusterer
 
 @public("skfair.cluster")
 class SociallyFairKMeans(FairClusterer):
-    """k-means that serves the worst-off group best.
+    """K-means that serves the worst-off group best.
 
     Minimises the largest, over groups, of the mean squared distance to the nearest
     centre [1]_. That is fairness in how well the centres represent each group, and says

@@ -103,7 +103,7 @@ class FairSpectralClustering(BaseFairClusterer):
         The number of assignments that refined the best start.
     n_features_in_ : int
         The number of columns of `X`.
-    feature_names_in_ : ndarray of shape (n_features_in_,)
+    feature_names_in_ : ndarray of shape (n_features,)
         Their names, if they are all strings.
 
     See Also
