@@ -12,9 +12,7 @@ from typing import NamedTuple
 import numpy as np
 
 from skfair._assignment._constraints import Constraints, FlatBounds
-from skfair._assignment._costs import Costs
 from skfair._assignment._dual import Dual, Model
-from skfair._assignment._interior import interior_point, is_practical
 from skfair._utils._parallel import kernel
 from skfair._utils._typing import Array
 
@@ -54,18 +52,17 @@ class Bounds(NamedTuple):
             self.constraints.flat, model, *moved, _PRECISION, _MOST_SWEEPS, _UNDAMPED
         )
 
+    def favors(self, totals: Array) -> bool:
+        return True
+
+    def of_counts(self, counts: Array) -> float:
+        return 0.0
+
     def conjugate(self, dual: Dual) -> float:
         return self.constraints.support(dual.variables)
 
     def charge(self, before: Dual, after: Dual) -> float:
         return self.conjugate(after) - self.conjugate(before)
-
-    def has_sure_path(self, costs: Costs) -> bool:
-        return is_practical(costs)
-
-    def solve_surely(self, costs: Costs, tolerance: float) -> tuple[Dual, Array]:
-        result = interior_point(costs, self.constraints, tolerance)
-        return Dual(result.prices, result.multipliers), result.placed
 
 
 @kernel
@@ -143,7 +140,8 @@ def _meet_ratio(
         free = resistance = 0.0
         for e in range(starts[b], starts[b + 1]):
             free += loads[e] * counts[groups[e]]
-            resistance += loads[e] ** 2 * stiffness[groups[e]]
+            # Not squared: that bounds the coupling of groups that load several bounds.
+            resistance += loads[e] * stiffness[groups[e]]
         free += resistance * multipliers[b, j]
         scratch[0, b], scratch[1, b] = free, 1 / resistance
         least = max(least, (free - ceiling[b, j]) / high[b])

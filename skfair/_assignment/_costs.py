@@ -9,7 +9,6 @@ from scipy import sparse
 from scipy.special import softmax
 
 from skfair._data._rows import Chunk, Rows, add, join
-from skfair._data._shares import Shares, weighted_sums
 from skfair._utils._parallel import kernel
 from skfair._utils._typing import Array, Matrix
 
@@ -91,16 +90,6 @@ class Costs:
             totals[taken.groups] / np.bincount(taken.groups, weights)[taken.groups]
         )
         return Costs(taken.take(np.arange(len(taken)), weights), self.measure)
-
-    def group_means(self) -> Array:
-        """What each cluster costs each group's mean row."""
-
-        def run(chunk: Chunk, block: Array) -> tuple[Array, Array]:
-            shares = Shares.whole(chunk.groups, chunk.weights)
-            return weighted_sums(block.T.copy(), shares, self.rows.n_groups)
-
-        sums, weights = self.total(run)
-        return sums / np.where(weights > 0, weights, 1)[:, None]
 
     def probabilities(self, prices: Array, temperature: float) -> Array:
         """The (n_samples, n_clusters) softmax of minus the priced costs."""

@@ -10,12 +10,14 @@ with the minimum smoothed as in `_smooth`. One pass over the rows gives its grad
 the counts, and its Hessian.
 """
 
-from typing import NamedTuple, Protocol
+from collections.abc import Callable
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
 from skfair._assignment._costs import Costs
 from skfair._assignment._smooth import SmoothPass, Summary, smooth_pass
+from skfair._data._shares import group_means
 from skfair._utils._parallel import kernel
 from skfair._utils._typing import Array
 
@@ -29,17 +31,18 @@ _SHARED_TEMPERATURE = 1 / 6, 2.0
 # Damping, as a share of the curvature of an average cell that is all split: the first,
 # and the least that a new solve inherits, since its cells may have emptied.
 _FIRST_DAMPING, _LEAST_DAMPING = 0.1, 1e-3
-# A cluster's counts are far off beyond this many tolerances. A pass is of no use when
-# that holds for this share of the clusters or of the rows.
-_FAR_OFF, _MOST_FAR_OFF = 5.0, 0.2
+# A cluster's counts are far off beyond this many tolerances.
+_FAR_OFF = 5.0
 _COOLING = 4.0
+# The most groups x clusters^3, which is the work of a step on the sure path.
+_MOST_SURE_WORK = 3e7
 
 
 class Dual(NamedTuple):
     """Dual variables, and the prices that they add up to."""
 
     prices: Array  # (n_groups, n_clusters)
-    variables: Array
+    variables: Any
 
 
 class Model(NamedTuple):
@@ -59,17 +62,25 @@ class Coupling(Protocol):
     def maximize(self, dual: Dual, model: Model) -> tuple[Dual, Array]:
         """The model's optimum, from `dual`, and the counts that it expects there."""
 
+    def favors(self, totals: Array) -> bool:
+        """Whether clusters with the shares of these totals are as fair as any."""
+
+    def of_counts(self, counts: Array) -> float:
+        """What it adds to the cost of counts that it allows."""
+
     def conjugate(self, dual: Dual) -> float:
         """What the dual subtracts from the priced cost."""
 
     def charge(self, before: Dual, after: Dual) -> float:
         """By how much `conjugate` rises in a step, at most."""
 
-    def has_sure_path(self, costs: Costs) -> bool:
-        """Whether `solve_surely` is of use for these costs."""
 
-    def solve_surely(self, costs: Costs, tolerance: float) -> tuple[Dual, Array]:
-        """The dual and the rows' placement, by the method that needs no start."""
+class Primal(NamedTuple):
+    """The state of the sure path; see `_primal`."""
+
+    counts: Array
+    residual: Array  # the flow's prices less the `cancelling_prices`, which leap
+    step: float
 
 
 class NewtonState(NamedTuple):
@@ -81,6 +92,7 @@ class NewtonState(NamedTuple):
     dual: Dual
     temperatures: Array  # (n_clusters,)
     damping: Array  # (n_clusters,)
+    primal: Primal | None = None  # once Newton steps have failed
 
 
 class NewtonResult(NamedTuple):
@@ -89,6 +101,7 @@ class NewtonResult(NamedTuple):
     state: NewtonState
     last_pass: SmoothPass
     next_dual: Dual
+    expected: Array  # the counts there
     errors: Array  # of each cluster's counts, in tolerances
 
     @property
@@ -96,38 +109,41 @@ class NewtonResult(NamedTuple):
         return self.errors > _FAR_OFF
 
     @property
-    def is_usable(self) -> bool:
-        """Whether most clusters, with most of the rows, are near their optimum."""
-        if not (off := self.far_off).any():
-            return True
-        sizes = self.last_pass.counts.sum(axis=0)
-        return bool(max(off.mean(), sizes[off].sum() / sizes.sum()) <= _MOST_FAR_OFF)
-
-    @property
     def best_dual(self) -> Dual:
         """The next step is unchecked, so it is taken only when it is short."""
         return self.state.dual if self.far_off.any() else self.next_dual
 
 
-def cold_start(sample: Costs, coupling: Coupling) -> NewtonState:
-    """Start at no prices or, if the dual is higher there, at a guess.
+def has_sure_path(costs: Costs) -> bool:
+    """Whether the clusters are few enough for flows and the interior-point method."""
+    return costs.rows.n_groups * costs.rows.width**3 <= _MOST_SURE_WORK
 
-    The guess cancels what a cluster costs one group more than another. When groups lie
-    apart, that is nearly all of the prices.
+
+def cancelling_prices(costs: Costs) -> Array:
+    """The prices that cancel what a cluster costs one group more than another.
+
+    When groups lie apart, that is nearly all of the optimal prices.
     """
-    means, totals = sample.group_means(), sample.rows.totals
-    offsets = totals @ means / totals.sum() - means
-    guesses = [coupling.adopt(prices) for prices in (np.zeros_like(means), offsets)]
-    return start_at(sample, coupling, guesses)
+    means = group_means(costs.rows, costs.on_chunks(lambda _, block: block.T.copy()))
+    totals = costs.rows.totals
+    return (totals @ means / totals.sum() - means) * (totals > 0)[:, None]
 
 
-def start_at(sample: Costs, coupling: Coupling, duals: list[Dual]) -> NewtonState:
+def cold_start(sample: Costs, coupling: Coupling) -> NewtonState:
+    """Start at no prices or, if the dual is higher there, at `cancelling_prices`."""
+    guess = cancelling_prices(sample)
+    return start_at(
+        sample, coupling.conjugate, [coupling.adopt(p) for p in (0 * guess, guess)]
+    )
+
+
+def start_at(
+    sample: Costs, conjugate: Callable[[Dual], float], duals: list[Dual]
+) -> NewtonState:
     """Start at the best of `duals`, with temperatures that suit it."""
     each = np.ones(sample.rows.width)
     passes = [(smooth_pass(sample, dual.prices, 1e-100 * each), dual) for dual in duals]
-    first, dual = max(
-        passes, key=lambda at: at[0].hard_value - coupling.conjugate(at[1])
-    )
+    first, dual = max(passes, key=lambda at: at[0].hard_value - conjugate(at[1]))
     mean_cost = abs(first.hard_value) / first.counts.sum() or 1.0
     temperatures = suited_temperatures(first, len(sample.rows), mean_cost * each)
     return NewtonState(dual, temperatures, _FIRST_DAMPING * each)
@@ -161,7 +177,7 @@ def newton(
     Near is the share `tolerance` of its size, plus what is beyond measuring: half a row
     for a cell, and a quarter of the rows that the cluster splits with others.
     """
-    dual, temperatures, damping = state
+    dual, temperatures, damping, _ = state
     damping, totals = np.maximum(damping, _LEAST_DAMPING), costs.rows.totals
     cell_sizes = np.maximum(totals, 1)[:, None] / len(damping)
     row = totals.sum() / len(costs.rows)
@@ -183,11 +199,13 @@ def newton(
         improved = gain >= -1e-14 * abs(current.value)
         change = proposal.prices - dual.prices
         change -= (change @ model.damping[0] / model.damping[0].sum())[:, None]
-        damping = damping * _damping_factors(model, change, trial.counts, improved)
+        factors = _damping_factors(model, change, trial.counts, improved)
+        # No cell is stiffer than one in which its whole group is split.
+        damping = np.minimum(damping * factors, len(damping))
         if improved:
             dual, current = proposal, trial
     return NewtonResult(
-        NewtonState(dual, temperatures, damping), current, proposal, errors
+        NewtonState(dual, temperatures, damping), current, proposal, expected, errors
     )
 
 
@@ -211,7 +229,7 @@ def anneal(
     while not trial.far_off.any():
         # Identical rows that tie stay split however cold it gets.
         n_stalls += trial.last_pass.n_split > 0.8 * result.last_pass.n_split
-        result, (_, temperatures, damping) = trial, trial.state
+        result, (_, temperatures, damping, _) = trial, trial.state
         if result.last_pass.n_split <= n_split or n_stalls > 3:
             return result, True
         is_warm = _split_weights(result.last_pass, temperatures) > n_split / 2 / len(

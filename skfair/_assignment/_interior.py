@@ -33,7 +33,6 @@ _INTERIOR = 1e-6
 _REGULARIZATION = 1e-11
 # The largest dense system of levels and inequalities on several groups.
 _MOST_SHARED = 2000
-_MOST_INVERTED = 3e7
 
 
 class InteriorResult(NamedTuple):
@@ -66,11 +65,6 @@ class _Problem(NamedTuple):
     limits: Array
     is_wide: Array  # whether an inequality is on several groups
     size_row: Array
-
-
-def is_practical(costs: Costs) -> bool:
-    """Whether the groups' blocks take only hundredths of a second to invert."""
-    return costs.rows.n_groups * costs.rows.width**3 <= _MOST_INVERTED
 
 
 def interior_point(
@@ -153,6 +147,7 @@ def _start(
         np.r_[-np.ones(rows.n_groups), np.eye(constraints.n_levels)[0]],
     )
     weights = np.ones(len(rows)) if rows.weights is None else rows.weights[order]
+    weights = weights.clip(_INTERIOR * weights.mean())  # no weight leaves no interior
     x = np.outer(weights, sizes / sizes.sum())
     z = np.ascontiguousarray(costs.table()[order])
     z -= z.min(axis=1, keepdims=True)

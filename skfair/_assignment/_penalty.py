@@ -13,11 +13,8 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import rel_entr
 
-from skfair._assignment._constraints import Constraints
-from skfair._assignment._costs import Costs
 from skfair._assignment._counts import round_table
 from skfair._assignment._dual import Dual, Model
-from skfair._assignment._interior import interior_point, is_practical
 from skfair._utils._parallel import kernel
 from skfair._utils._typing import Array
 
@@ -41,6 +38,9 @@ class Penalty(NamedTuple):
         counts = np.where(counts > 0, counts, 0.5)
         kl = rel_entr(self.target[:, None], counts / counts.sum(axis=0)).sum()
         return self.weight * float(kl)
+
+    def favors(self, totals: Array) -> bool:
+        return np.allclose(self.target, totals / totals.sum())
 
     def adopt(self, prices: Array) -> Dual:
         return Dual(prices * self._binds, np.zeros_like(prices))
@@ -66,26 +66,6 @@ class Penalty(NamedTuple):
     def charge(self, before: Dual, after: Dual) -> float:
         # The conjugate is convex in the prices, and its gradient is the wanted counts.
         return float(((after.prices - before.prices) * after.variables).sum())
-
-    def has_sure_path(self, costs: Costs) -> bool:
-        # No hard bound stands for a target that the data cannot meet everywhere.
-        totals = costs.rows.totals
-        return is_practical(costs) and np.allclose(self.target, totals / totals.sum())
-
-    def solve_surely(self, costs: Costs, tolerance: float) -> tuple[Dual, Array]:
-        # As the weight grows, the penalty becomes a bound on every selection rate.
-        totals, n_clusters = costs.rows.totals, costs.rows.width
-        shares, smallest = (
-            totals / totals.sum(),
-            min(self.smallest, totals.sum() / n_clusters),
-        )
-        limit = Constraints.of_sizes(totals, n_clusters, smallest).with_bounds(
-            np.eye(len(totals)), shares, shares, own_level=True
-        )
-        result = interior_point(costs, limit, tolerance)
-        return Dual(
-            result.prices, np.outer(shares, result.placed.sum(axis=0))
-        ), result.placed
 
     def whole_counts(self, wanted: Array, totals: Array) -> Array:
         """Round `wanted`, with a row of each group in each cluster if possible."""

@@ -20,16 +20,18 @@ _MOST_MOVED = 300
 
 
 def whole_counts(
-    feasible: Feasible, rows: WorkingSet, fractional: Array, dual: Dual
+    feasible: Feasible, rows: WorkingSet, fractional: Array, dual: Dual, prices: Array
 ) -> Array:
-    """Return a cheap whole table near `fractional`, within the allowance."""
+    """Return a cheap whole table near `fractional`, within the allowance.
+
+    The rows stand where `prices` put them. Those are the `dual`'s, but for a pull.
+    """
     loose, multipliers = feasible.loose, dual.variables
     if len(multipliers) < len(loose.level):
         multipliers = np.zeros(loose.floor.shape)
         multipliers[~too_rare(loose)] = dual.variables
-    counts = search_counts(
-        fractional, loose, _count_costs(rows, fractional, dual.prices), multipliers
-    )
+    costs = _count_costs(rows, fractional, prices)._replace(prices=dual.prices)
+    counts = search_counts(fractional, loose, costs, multipliers)
     # The model of costs holds only for the rows next in line.
     if counts is None or np.abs(counts - fractional).max() > _MOST_MOVED:
         counts = _toward_feasible(loose, fractional, feasible.counts)
@@ -48,17 +50,23 @@ def distant_rounding(feasible: Feasible, fractional: Array) -> Array | None:
 
 
 def place_rows(
-    feasible: Feasible, rows: WorkingSet, counts: Array, prices: Array
+    feasible: Feasible,
+    rows: WorkingSet,
+    counts: Array,
+    prices: Array,
+    reach: float = np.inf,
 ) -> tuple[Array, Array]:
     """Return the cheapest placement that is as fair as `counts`, and its prices.
 
-    With the levels of `counts` fixed, each cell is free within an interval.
+    With the levels of `counts` fixed, each cell is free within an interval, of which
+    it may use `reach` rows either way.
     """
     constraints = feasible.constraints
     fewest = most = np.vstack([counts, counts.sum(axis=0)])
     if not constraints.overlaps:
         levels = allowed_levels(constraints, feasible.loose, counts)
         low, high = whole_limits(constraints, levels)
+        low, high = low.clip(fewest - reach), high.clip(max=most + reach)
         fewest, most = np.where(
             low <= high, [fewest.clip(max=low), most.clip(high)], most
         )

@@ -11,7 +11,7 @@ from skfair._assignment._dual import NewtonState
 from skfair._assignment._problem import AnySolution, Problem
 from skfair._centers._lloyd import priced_step
 from skfair._centers._objectives import Objective
-from skfair._centers._starts import SURE_STEPS, Descent, Search, descend
+from skfair._centers._starts import Descent, Search, descend
 from skfair._data._rows import Rows
 from skfair._utils._typing import Array
 
@@ -49,7 +49,6 @@ def make_room(
     if resized is None:
         return descent, problem
     step = priced_step(objective, Bounds(resized.relaxation))
-    descent = descent._replace(credit=SURE_STEPS)
     return descend(rows, step, search.max_iter, search.tol, descent), resized
 
 

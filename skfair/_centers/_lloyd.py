@@ -8,35 +8,37 @@ import numpy as np
 from skfair._assignment._dual import (
     Coupling,
     Dual,
+    NewtonResult,
     NewtonState,
     cold_start,
+    has_sure_path,
     newton,
-    start_at,
     suited_temperatures,
 )
-from skfair._assignment._interior import is_practical
+from skfair._assignment._primal import first_primal, improve_counts
 from skfair._centers._objectives import Objective
-from skfair._centers._sampling import group_means
+from skfair._centers._sampling import nested_samples
 from skfair._centers._starts import Descent, Step
 from skfair._data._distances import distances
 from skfair._data._rows import Chunk, Rows
-from skfair._data._shares import Shares, weighted_sums
+from skfair._data._shares import Shares
 from skfair._utils._typing import Array
 
-# The centres follow an assignment this near to the optimum: after Newton steps, as a
-# share of each cluster's rows, and on the sure path, of the rows' leads.
-_NEWTON_TOLERANCE, _SURE_TOLERANCE = 0.02, 0.1
+# The centres follow an assignment this near to the optimum, as a share of each
+# cluster's rows.
+_TOLERANCE = 0.02
 # From warm, Newton steps converge within these passes where they converge soon at all.
 _MOST_PASSES = 8
+# Beyond twice this many costs, the sure path takes a sample with this many.
+_MOST_FLOWING = 150_000
 
 
 class Carried(NamedTuple):
     """What a step hands on to the next."""
 
     newton: NewtonState
-    counts: Array  # fractional, and only near the bounds
-    sample: Rows  # for the sure path
-    group_means: Array
+    counts: Array | None = None  # fractional, and only near the bounds
+    sample: Rows | None = None  # on which the sure path runs
 
 
 def priced_step(objective: Objective, coupling: Coupling) -> Step:
@@ -47,99 +49,77 @@ def priced_step(objective: Objective, coupling: Coupling) -> Step:
 def _step(
     objective: Objective, coupling: Coupling, rows: Rows, descent: Descent
 ) -> Descent:
-    old, costs, credit = (
-        descent.centers,
-        objective.costs(rows, descent.centers),
-        descent.credit,
-    )
-    if descent.state is None:
-        few = costs.sample()
-        state, sample = cold_start(few, coupling), few.rows
-        means = group_means(sample)
-    else:
-        state, _, sample, means = descent.state
-    result = newton(
-        costs,
-        coupling,
-        state,
-        tolerance=_NEWTON_TOLERANCE,
-        most_passes=_MOST_PASSES,
-        summarize=objective.summarize,
-    )
-    state, last_pass, stays = result.state, result.last_pass, result.far_off
-    counts, summary = last_pass.counts, last_pass.summary
+    """Take the fast path until it fails, and the sure path from then on."""
+    costs = objective.costs(rows, descent.centers)
+    carried = descent.state or Carried(cold_start(costs.sample(), coupling))
+    if carried.newton.primal is None:
+        result = newton(
+            costs,
+            coupling,
+            carried.newton,
+            tolerance=_TOLERANCE,
+            most_passes=_MOST_PASSES,
+            summarize=objective.summarize,
+        )
+        has_failed = result.far_off.any() and has_sure_path(costs)
+        # Otherwise the data's shares are a saddle, which gradient steps do not leave.
+        if not (has_failed and coupling.favors(rows.totals)):
+            return _follow_prices(objective, coupling, len(rows), descent, result)
+    return _follow_flow(objective, coupling, rows, descent.centers, carried)
 
-    # The dual is a lower bound, and would flatter a start whose prices are far off.
-    has_no_sure_path = bool(stays.any()) and not is_practical(costs)
-    bound = last_pass.hard_value - coupling.conjugate(state.dual)
-    stalled = bool(stays.any() or bound < 0) and not has_no_sure_path
-    if result.is_usable or has_no_sure_path:
-        cost = descent.cost if stalled else bound
-        # Where most rows tie, their leads fall with the temperature, so slow its fall.
-        suited = (
-            state.temperatures
-            if stalled
-            else suited_temperatures(last_pass, len(rows), state.temperatures)
-        )
-        state = NewtonState(
-            result.best_dual, np.maximum(suited, state.temperatures / 4), state.damping
-        )
-    elif credit and coupling.has_sure_path(costs):
-        few, credit, stays = (
-            objective.costs(sample, old),
-            credit - 1,
-            np.zeros_like(stays),
-        )
-        dual, placed = coupling.solve_surely(few, _SURE_TOLERANCE)
-        state, stalled = start_at(few, coupling, [dual]), False
-        cost, counts, *rest = few.total(
-            partial(_sum_placed, objective, placed, len(counts))
-        )
-        summary = tuple(rest)
-    else:
-        return descent._replace(
-            state=Carried(state, counts, sample, means), stalled=True
-        )
 
+def _follow_prices(
+    objective: Objective,
+    coupling: Coupling,
+    n_rows: int,
+    descent: Descent,
+    result: NewtonResult,
+) -> Descent:
+    """Move the centres whose counts are near the optimum."""
+    old, state, last_pass = descent.centers, result.state, result.last_pass
+    cost = last_pass.hard_value - coupling.conjugate(state.dual)
     stretch = objective.stretch if cost < descent.cost < np.inf else 1.0
-    new = old + stretch * ~stays[:, None] * (objective.update(old, summary) - old)
-    dual = _carry_far_prices(state, old, new, objective.metric)
-    if (
-        shift := _shift_of_far_groups(means, rows.totals, old, new, objective.metric)
-    ) is not None:
-        dual = coupling.adopt(state.dual.prices - shift)
-    state = state._replace(dual=dual)
-    return Descent(
-        new, Carried(state, counts, sample, means), cost, credit=credit, stalled=stalled
-    )
+    move = objective.update(old, last_pass.summary) - old
+    new = old + stretch * ~result.far_off[:, None] * move
+    # Where most rows tie, their leads fall with the temperature, so slow its fall.
+    suited = suited_temperatures(last_pass, n_rows, state.temperatures)
+    temperatures = np.maximum(suited, state.temperatures / 4)
+    state = NewtonState(result.best_dual, temperatures, state.damping)
+    state = state._replace(dual=_carry_far_prices(state, old, new, objective.metric))
+    return Descent(new, Carried(state, last_pass.counts), cost)
 
 
-def _sum_placed(
-    objective: Objective, placed: Array, n_groups: int, chunk: Chunk, costs: Array
+def _follow_flow(
+    objective: Objective,
+    coupling: Coupling,
+    rows: Rows,
+    centers: Array,
+    carried: Carried,
+) -> Descent:
+    """Improve the counts, and move the centres to suit their cheapest flow."""
+    (state, counts, sample), size = carried, _MOST_FLOWING // len(centers)
+    if rows.in_memory and len(rows) <= 2 * size:
+        sample = rows
+    elif sample is None or 2 * len(sample) < size:
+        (sample,) = nested_samples(rows, [size], objective, np.random.default_rng(0))
+    costs = objective.costs(sample, centers)
+    primal = state.primal or first_primal(costs, coupling, counts)
+    flow, state = improve_counts(costs, coupling, state.dual, primal)
+    # Counts that are a little out of bounds pay for it, lest they win the race.
+    charged = (state.dual.prices * flow.counts).sum() - coupling.conjugate(state.dual)
+    cost = flow.cost + max(coupling.of_counts(flow.counts), charged)
+    summary = costs.total(partial(_summarize_placed, objective, flow.placed))
+    centers = objective.update(centers, summary)
+    return Descent(centers, Carried(state, flow.counts, sample), cost)
+
+
+def _summarize_placed(
+    objective: Objective, placed: Array, chunk: Chunk, costs: Array
 ) -> tuple[Any, ...]:
-    """The cost, the counts and the summary of rows that are `placed` fractionally."""
     own = placed[chunk.start : chunk.start + len(chunk.groups)]
-    counts, _ = weighted_sums(
-        own, Shares.whole(chunk.groups, np.ones(len(own))), n_groups
-    )
-    rows, clusters = np.array(np.nonzero(own > 1e-3 * chunk.weights[:, None]), np.int32)
+    rows, clusters = np.array(np.nonzero(own), np.int32)
     shares = Shares(rows, clusters, own[rows, clusters])
-    return (costs.T * own).sum(), counts, *objective.summarize(chunk, costs, shares)
-
-
-def _shift_of_far_groups(
-    means: Array, totals: Array, old: Array, new: Array, metric: str
-) -> Array | None:
-    """How the move shifts one group's costs beside another's, if the groups are far.
-
-    That is farther from the centres than those are from each other. Prices then do
-    little but cancel these differences, which dwarf the temperature.
-    """
-    shares, before = totals / totals.sum(), distances(means, old, metric).T
-    if shares @ before.min(axis=1) <= distances(old[:1], old, metric).mean():
-        return None
-    change = distances(means, new, metric).T - before
-    return change - shares @ change
+    return objective.summarize(chunk, costs, shares)
 
 
 def _carry_far_prices(state: NewtonState, old: Array, new: Array, metric: str) -> Dual:

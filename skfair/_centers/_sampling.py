@@ -7,22 +7,11 @@ from skfair._assignment._costs import Costs
 from skfair._centers._objectives import Objective
 from skfair._data._distances import dense_rows, distances
 from skfair._data._duplicates import merge_keys, row_keys
-from skfair._data._rows import Chunk, Rows, add, join
-from skfair._data._shares import Shares, weighted_sums
+from skfair._data._rows import Chunk, Rows, join
+from skfair._data._shares import group_means
 from skfair._utils._typing import Array
 
 _FEWEST_PER_GROUP = 40
-
-
-def group_means(rows: Rows) -> Array:
-    """Return the (n_groups, n_features) means; zero for a group of no weight."""
-
-    def run(chunk: Chunk) -> tuple[Array, Array]:
-        shares = Shares.whole(chunk.groups, chunk.weights)
-        return weighted_sums(chunk.X, shares, rows.n_groups)
-
-    sums, weights = rows.reduce(run, add)
-    return sums / weights[:, None].clip(1e-300)
 
 
 def costs_at_mean(rows: Rows, objective: Objective) -> Costs:

@@ -35,11 +35,8 @@ _AUTO_CENTERS, _AUTO_STARTS = 600, (1, 12)
 # The first sample has this many rows, and as many for each cluster and each cell.
 _FIRST_SAMPLE, _ROWS_PER_CLUSTER, _ROWS_PER_CELL = 2500, 100, 8
 _GROWTH, _LARGEST_SAMPLE = 6, 400_000
-# The steps without a new least cost after which a descent is circling.
-_PATIENCE = 10
-# A step on the sure path costs as much as a whole start. One start of each kind gets a
-# few, to rank it, and the winner more; a start without them stalls, and drops out.
-_SCOUT_STEPS, SURE_STEPS, _MOST_STALLS = 2, 3, 5
+# A descent is circling when its cost has risen this often since its least.
+_PATIENCE = 4
 # Lighter passes are mostly Python, and threads would only queue for its lock.
 _WORTH_THREADS = 3_000_000
 
@@ -51,8 +48,6 @@ class Descent(NamedTuple):
     state: Any = None  # what a step hands on to the next
     cost: float = np.inf  # before the last move of the centres
     n_iter: int = 0
-    credit: int = 0  # how many more steps may take the slow, sure path
-    stalled: bool = False  # the last step's prices were far off, so its cost is unknown
     converged: bool = True  # False if it ran out of steps
 
 
@@ -132,7 +127,7 @@ def best_of_starts(
     """
     n_clusters, _, n_init, max_iter, tol, random_state, verbose, _ = search
     if (centers := search.given_centers(rows.X.shape[1])) is not None:
-        return descend(rows, step, max_iter, tol, Descent(centers, credit=SURE_STEPS))
+        return descend(rows, step, max_iter, tol, Descent(centers))
     if n_init == "auto":
         n_init = int(np.clip(_AUTO_CENTERS // n_clusters, *_AUTO_STARTS))
     rng = make_rng(random_state)
@@ -141,14 +136,13 @@ def best_of_starts(
     descents = [
         Descent(
             seed_centers(sources[i % 2], fixed, n_clusters, objective.metric, rng),
-            credit=_SCOUT_STEPS * (i < 2),
         )
         for i in range(n_init)
     ]
     heats = [
-        _Heat(first, n_init, 6, 30 * tol),
-        _Heat(first, -(-n_init // 2), max_iter, 5 * tol),
-        *(_Heat(sample, -(-n_init // 4), 3, tol) for sample in larger[:1]),
+        _Heat(first, n_init, 3, 30 * tol),
+        _Heat(first, -(-n_init // 3), max_iter, 10 * tol),
+        *(_Heat(sample, -(-n_init // 6), 3, tol) for sample in larger[:1]),
     ]
     heats = heats if n_init > 1 else []
     finals = larger or [first]
@@ -162,7 +156,7 @@ def best_of_starts(
             for descent in mapper(run, racing):
                 descents.append(descent)
                 advance()
-        winner = _fittest(descents, 1)[0]._replace(credit=SURE_STEPS)
+        winner = _fittest(descents, 1)[0]
         for sample in finals:
             winner = descend(sample, step, max_iter, tol, winner)
             advance()
@@ -173,17 +167,14 @@ def descend(
     rows: Rows, step: Step, max_iter: int, tol: float, descent: Descent
 ) -> Descent:
     """Step until the cost changes by less than the fraction `tol`, or circles."""
-    cost, least, least_at, n_stalls = np.inf, np.inf, 0, 0
+    cost, least, n_rises = np.inf, np.inf, 0
     for n_iter in range(1, max_iter + 1):
         descent = step(rows, descent)._replace(n_iter=n_iter)
-        if descent.stalled:
-            if (n_stalls := n_stalls + 1) == _MOST_STALLS:
-                return descent
-            continue
-        before, cost, n_stalls = cost, descent.cost, 0
+        before, cost = cost, descent.cost
+        n_rises += cost > before
         if cost + tol * abs(cost) < least:
-            least, least_at = cost, n_iter
-        if n_iter - least_at >= _PATIENCE or abs(before - cost) <= tol * abs(cost):
+            least, n_rises = cost, 0
+        if n_rises >= _PATIENCE or abs(before - cost) <= tol * abs(cost):
             return descent
     return descent._replace(converged=False)
 

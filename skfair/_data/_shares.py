@@ -1,10 +1,13 @@
 """Soft assignments of rows, and the sums of rows that they weigh."""
 
+from collections.abc import Callable
+from operator import attrgetter
 from typing import NamedTuple
 
 import numpy as np
 from scipy import sparse
 
+from skfair._data._rows import Chunk, Rows, add
 from skfair._utils._parallel import kernel
 from skfair._utils._typing import Array, Matrix
 
@@ -37,6 +40,19 @@ def weighted_sums(X: Matrix, shares: Shares, n_clusters: int) -> tuple[Array, Ar
     sums, weights = np.zeros((n_clusters, X.shape[1])), np.zeros(n_clusters)
     _add_rows(X, *shares, sums, weights)
     return sums, weights
+
+
+def group_means(
+    rows: Rows, values: Callable[[Chunk], Matrix] = attrgetter("X")
+) -> Array:
+    """Return each group's mean of the rows' `values`; zero if it has no weight."""
+
+    def run(chunk: Chunk) -> tuple[Array, Array]:
+        shares = Shares.whole(chunk.groups, chunk.weights)
+        return weighted_sums(values(chunk), shares, rows.n_groups)
+
+    sums, weights = rows.reduce(run, add)
+    return sums / weights[:, None].clip(1e-300)
 
 
 @kernel

@@ -6,6 +6,7 @@ import sys
 
 import numpy as np
 import pytest
+from scipy.optimize import linear_sum_assignment
 
 from benchmarks.solver import draw_small_problem
 from skfair._assignment import _solve
@@ -13,8 +14,10 @@ from skfair._assignment._bounds import Bounds
 from skfair._assignment._costs import Costs
 from skfair._assignment._dual import anneal, cold_start
 from skfair._assignment._feasibility import find_feasible
+from skfair._assignment._flow import cheapest_flow
 from skfair._assignment._interior import interior_point
 from skfair._assignment._parameters import ProtectedSets, Request
+from skfair._assignment._primal import first_primal, improve_counts
 from skfair._assignment._relaxation import RestrictedLP
 from skfair._assignment._rounding import _toward_feasible, distant_rounding
 from skfair._assignment._working_set import WorkingSet
@@ -69,6 +72,44 @@ def test_the_interior_point_method_meets_the_optimum(rule, shift):
     assert dual_value(costs, constraints, *result[:2]) == pytest.approx(
         optimum, rel=1e-3
     )
+
+
+@pytest.mark.parametrize("seed", range(10))
+def test_the_flow_is_the_cheapest_transport(seed):
+    rng = np.random.default_rng(seed)
+    matrix, groups = rng.integers(9, size=(40, 4)) * 1.0, np.arange(40) % 2
+    counts = rng.multinomial(20, [0.1, 0.2, 0.3, 0.4], 2) * 1.0
+    costs = Costs.of_matrix(matrix, groups.astype(np.int32), 2)
+    flow = cheapest_flow(costs, counts, rng.normal(0, 100, (2, 4)))
+    optimum = 0
+    for group, wanted in enumerate(counts.astype(int)):
+        seats = matrix[groups == group].repeat(wanted, axis=1)
+        optimum += seats[linear_sum_assignment(seats)].sum()
+        assert flow.placed[groups == group].sum(axis=0) == pytest.approx(wanted)
+    assert flow.cost == pytest.approx(optimum)
+    assert (matrix * flow.placed).sum() == pytest.approx(optimum)
+
+
+@each_rule
+@pytest.mark.parametrize("shift", [1, 300])
+def test_steps_on_the_counts_approach_the_optimum_within_the_bounds(rule, shift):
+    costs, constraints, optimum = problem(rule, shift)
+    bounds = Bounds(constraints)
+    dual, primal = cold_start(costs, bounds).dual, first_primal(costs, bounds, None)
+    for _ in range(60):
+        flow, (dual, *_, primal) = improve_counts(costs, bounds, dual, primal)
+    assert constraints.violation(flow.counts) < 0.1
+    assert flow.cost == pytest.approx(optimum, rel=0.01)
+
+
+def test_the_interior_point_method_takes_rows_of_no_weight():
+    costs, constraints, _ = problem(RULES[0], 300)
+    weights = np.arange(600) % 2 * 2.0
+    weighted = costs.regroup(costs.rows.groups, 3, weights)
+    result = interior_point(weighted, constraints, 1e-4)
+    kept = weights > 0
+    optimum = 2 * full_lp(costs.table()[kept], costs.rows.groups[kept], **RULES[0])
+    assert (costs.table() * result.placed).sum() == pytest.approx(optimum, rel=1e-3)
 
 
 @each_rule
