@@ -140,7 +140,10 @@ class ItemSolver:
         while True:
             near = gather(book.items, costs, labels, counts, prices, quota)
             is_last = near.is_complete or len(near.true_costs) * _GROWTH > _MOST_ARCS
-            arcs = self._search(near, multipliers, bound, is_last)
+            aim = book.preferred if quota == first else constraints
+            # More moves seldom help where whole items hardly fit between the bounds.
+            is_last |= len(self._allowances) > 1 and book.is_cramped
+            arcs = self._search(near, aim, multipliers, bound, is_last)
             if arcs is not None:
                 return near, *self._improve(near, arcs, multipliers, bound)
             if not is_last:
@@ -151,14 +154,17 @@ class ItemSolver:
                 raise explain_conflict(book)
 
     def _search(
-        self, near: Neighborhood, multipliers: Array, bound: float, is_last: bool
+        self,
+        near: Neighborhood,
+        aim: Constraints,
+        multipliers: Array,
+        bound: float,
+        is_last: bool,
     ) -> Array | None:
         """Any arcs that keep the rules, by local search or else by branching."""
         constraints, allowance = self._book.constraints, self._allowances[0]
         candidates, good_enough = near.candidates, _SEARCH_GAP * abs(bound)
-        arcs = repair(
-            candidates, near.homes, constraints, allowance, multipliers, good_enough
-        )
+        arcs = repair(candidates, near.homes, aim, allowance, multipliers, good_enough)
         most = _MOST_AT_LAST if is_last and len(self._allowances) == 1 else _SMALL
         if arcs is None and len(candidates.costs) <= most:
             x, _ = solve_program(candidates, constraints.loosened(allowance))

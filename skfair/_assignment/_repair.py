@@ -20,6 +20,8 @@ from skfair._utils._typing import Array
 
 # The local minima that the search may leave, and those after its first success.
 _MOST_MINIMA, _MOST_POLISHED = 1500, 150
+# Each takes a few sweeps over the arcs, so with more arcs than this there are fewer.
+_FEW_ARCS = 10_000
 _RISE, _FALL = 1.3, 0.3
 
 # All that is known of one bound in one cluster.
@@ -96,6 +98,7 @@ def repair(
         constraints.sums(candidates.counts(homes)).T.copy(),
         arcs,
         good_enough,
+        _MOST_MINIMA * _FEW_ARCS // np.clip(len(costs), _FEW_ARCS, 10 * _FEW_ARCS),
     )
     return arcs if found else None
 
@@ -113,6 +116,7 @@ def _search(
     sums: Array,
     best_arcs: Array,
     good_enough: float,
+    last_minimum: int,
 ) -> bool:
     arcs, labels = best_arcs.copy(), clusters[best_arcs]
     n_clusters, n_bounds = table.shape
@@ -121,7 +125,7 @@ def _search(
     clock, changed, seen = 1, np.ones(n_clusters, np.int64), np.zeros_like(arcs)
     for j in range(n_clusters):
         values[j] = _value(table[j], levels, sums[j], 1.0)[0]
-    best, n_minima, last_minimum = np.inf, 0, _MOST_MINIMA
+    best, n_minima = np.inf, 0
     while n_minima < last_minimum:
         before = clock
         for i in order:

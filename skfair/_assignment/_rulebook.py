@@ -20,6 +20,8 @@ from skfair._utils._typing import Array, Matrix
 _UNDER_AN_ITEM, _SOME_WEIGHT = 1 - 1e-6, 1e-6
 # The most arcs in a program that decides feasibility: whole ones, and in all.
 _MOST_WHOLE, _MOST_ARCS = 2000, 30_000
+# The items of the rarest set that a cluster should have room for.
+_FEWEST_OF_A_SET = 2
 
 
 @dataclass(frozen=True, eq=False)
@@ -60,7 +62,22 @@ class Rulebook:
     @cached_property
     def relaxation(self) -> Constraints:
         """The bounds that get a price, on the items' types."""
-        return self.items.on_types(self.constraints.select(self.is_relaxed))
+        return self.items.on_types(self.preferred.select(self.is_relaxed))
+
+    @cached_property
+    def preferred(self) -> Constraints:
+        """The constraints, with clusters large enough for whole items to be fair.
+
+        An outlier's own cluster meets any ratio in slivers of rows, but not in rows.
+        """
+        c, n_items = self.constraints, self.items.n_by_group
+        bounded = self.is_relaxed & (c.low > 0)
+        if not (self.nonempty and bounded.any()):
+            return c
+        part = _FEWEST_OF_A_SET / (c.loads @ n_items)[bounded].min()
+        usual = np.minimum(c.ceiling[0], c.totals.sum() / c.n_clusters)
+        larger = c.nonempty(np.minimum(part * c.totals.sum(), usual / 2))
+        return larger if has_room(larger.select(self.is_relaxed), self.items) else c
 
     def allowances(self) -> list[Array]:
         """The misses to allow each bound, from the least."""
@@ -70,6 +87,13 @@ class Rulebook:
         depth = int(self.request.sets.members.sum(axis=0).max())
         steps = range(2 * depth - 1) if (soft & self.is_relaxed).any() else []
         return first + [soft * heaviest * (n + _UNDER_AN_ITEM) for n in steps]
+
+    @property
+    def is_cramped(self) -> bool:
+        """Whether a soft bound spans less than an average item, in even clusters."""
+        c = self.constraints
+        least, most = c.intervals(c.levels(c.even_split()))
+        return bool((most - least < 1)[c.soft & self.is_relaxed].any())
 
     def has_room(self) -> bool:
         """Whether the bounds alone can hold if items may split."""

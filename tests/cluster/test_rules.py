@@ -150,7 +150,7 @@ def test_counted_rows_predict_as_fairly_as_single_ones():
 @both
 def test_probabilities_make_the_true_groups_fair(kind):
     rng = np.random.default_rng(0)
-    X = rng.normal(size=(12_000, 3))
+    X = rng.normal(size=(48_000, 3))
     chance = 1 / (1 + np.exp(-X[:, 0] - rng.normal(0, 1.5, len(X))))
     truth = np.where(rng.random(len(X)) < chance, "b", "a")
     frame = pd.DataFrame({"a": 1 - chance, "b": chance})
@@ -159,7 +159,7 @@ def test_probabilities_make_the_true_groups_fair(kind):
     )
     assert model.max_violation_ == 0
     labels = model.predict(X[1::2], sensitive_features=frame[["b", "a"]][1::2])
-    assert impact_ratio_score(labels, sensitive_features=truth[1::2]) > 0.85
+    assert impact_ratio_score(labels, sensitive_features=truth[1::2]) > 0.9
     with pytest.raises(ValueError, match="would overcorrect"):
         model.predict(X, sensitive_features=truth)
     with pytest.raises(ValueError, match="would be too weak"):
@@ -187,3 +187,13 @@ def test_a_new_combination_is_priced_from_its_parts():
     model.fit(X[~is_new], sensitive_features=features[~is_new])
     labels = model.predict(X, sensitive_features=features)
     assert impact_ratio_score(labels, sensitive_features=is_new) > 0.8
+
+
+def test_an_outlier_gets_a_cluster_that_whole_linked_rows_can_make_fair():
+    rng = np.random.default_rng(0)
+    X, groups = rng.normal(size=(3000, 2)), rng.integers(7, size=3000)
+    X[:2] = [[300, 0], [0, -300]]
+    model = FairKMeans(6, random_state=0)
+    model.fit(X, sensitive_features=groups, cannot_link=[(5, 6)])
+    assert impact_ratio_score(model.labels_, sensitive_features=groups) >= 0.8
+    assert np.bincount(model.labels_, minlength=6).min() in range(7, 60)
