@@ -9,6 +9,7 @@ from skfair._assignment._costs import Costs, by_row, choose, stored_entries
 from skfair._assignment._items import Items
 from skfair._assignment._working_set import cutoffs
 from skfair._data._rows import Chunk, join
+from skfair._utils._parallel import kernel
 from skfair._utils._typing import Array, Matrix
 
 _GOLDEN = (5**0.5 - 1) / 2
@@ -69,17 +70,9 @@ def gather(
     by_cell = costs.regroup(cells, n_types * n_clusters, items.weights)
 
     def best_moves(chunk: Chunk, block: Matrix) -> tuple[Array, ...]:
-        types, homes = np.divmod(chunk.groups, np.int32(n_clusters))
-        rows, targets, paid = _arcs(block)
-        least = choose(block, types, type_prices).best
-        reduced = paid + type_prices[types[rows], targets] - least[rows]
-        # Identical rows are told apart, or all of them would join.
-        noise = ((rows + chunk.start) * _GOLDEN % 1) * 1e-9 * (np.abs(paid) + 1e-200)
-        moves = np.flatnonzero(targets != homes[rows])
-        rows = rows[moves]
-        values = (reduced + noise)[moves]
-        found = rows + chunk.start, targets[moves], chunk.groups[rows], values
-        return np.array([len(moves)]), *_shortlist(found, linked, type_prices, quota)
+        least = choose(block, chunk.groups // np.int32(n_clusters), type_prices).best
+        found = _moves(*_arcs(block), chunk.groups, type_prices, least, chunk.start)
+        return np.array([len(found[0])]), *_shortlist(found, linked, type_prices, quota)
 
     n_moves, *found = join(by_cell.map(best_moves))
     movers, targets, *_ = _shortlist(found, linked, type_prices, quota)
@@ -128,6 +121,31 @@ def _arcs(block: Matrix) -> tuple[Array, Array, Array]:
     return rows, clusters, block.ravel()
 
 
+@kernel
+def _moves(
+    rows: Array,
+    targets: Array,
+    paid: Array,
+    cells: Array,
+    prices: Array,
+    least: Array,
+    start: int,
+) -> tuple[Array, Array, Array, Array]:
+    """The mover, target, present cell and reduced cost of each arc that leads away."""
+    types, homes = cells // prices.shape[1], cells % prices.shape[1]
+    movers, reduced = np.empty(len(rows), np.int64), np.empty(len(rows))
+    into, out_of, n = np.empty_like(targets), np.empty(len(rows), cells.dtype), 0
+    for arc in range(len(rows)):
+        i, j = rows[arc], targets[arc]
+        # Identical rows are told apart, or all of them would join.
+        turns = (i + start) * _GOLDEN
+        noise = (turns - np.floor(turns)) * 1e-9 * (abs(paid[arc]) + 1e-200)
+        movers[n], into[n], out_of[n] = i + start, j, cells[i]
+        reduced[n] = paid[arc] + prices[types[i], j] - least[i] + noise
+        n += j != homes[i]
+    return movers[:n], into[:n], out_of[:n], reduced[:n]
+
+
 def _shortlist(
     moves: Any, linked: Array, prices: Array, quota: int
 ) -> tuple[Array, ...]:
@@ -143,4 +161,5 @@ def _shortlist(
         own = np.flatnonzero(np.isin(movers, linked))
         places = np.searchsorted(linked, movers[own])
         kept[own] |= is_among_best(places, reduced[own], len(linked))
-    return tuple(field[kept] for field in moves)
+    chosen = np.flatnonzero(kept)
+    return tuple(field[chosen] for field in moves)
