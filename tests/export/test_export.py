@@ -436,7 +436,10 @@ def test_warehouse_queries_translate_back(dialect):
         ([steps.FunctionTransformer(np.abs), k_means()], "FunctionTransformer"),
         ([SimpleImputer(missing_values=-1), k_means()], "SimpleImputer.*-1"),
         ([steps.MinMaxScaler(), steps.OneHotEncoder(), k_means(2)], "OneHot.*'age'"),
-        ([FairKMeans(1, group_blind=True)], "HistGradientBoostingClassifier"),
+        (
+            [FairKMeans(1, group_blind=True, random_state=0)],
+            "HistGradientBoostingClassifier",
+        ),
         ([FairKMedian(2, metric="haversine")], "haversine"),
         ([KMeans(2)], "export KMeans"),
         ([cluster.VariationalFairClustering(2, objective="ncut")], "ncut"),
