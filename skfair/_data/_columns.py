@@ -55,9 +55,9 @@ def has_index(data: DataLike) -> bool:
 def check_same_index(features: DataLike, X: DataLike, title: str) -> None:
     """Refuse pandas objects of one length whose rows are not the same rows."""
     parts = features.values() if isinstance(features, Mapping) else [features]
-    indexes = [part.index for part in (X, *parts) if hasattr(part, "iloc")]
+    indexes = [p.index for p in (X, *parts) if isinstance(p, pd.DataFrame | pd.Series)]
     for index in indexes[1:]:
-        if index.equals(indexes[0]):
+        if len(index) != len(indexes[0]) or index.equals(indexes[0]):
             continue
         pairs = enumerate(zip(index, indexes[0], strict=True))
         row = next((row for row, (ours, theirs) in pairs if ours != theirs), 0)
@@ -66,6 +66,28 @@ def check_same_index(features: DataLike, X: DataLike, title: str) -> None:
             f"{index[row]} in one and {indexes[0][row]} in the other. Align it "
             "with .loc[X.index], or pass .to_numpy() if the order is right."
         )
+
+
+def names_of(data: DataLike) -> list[str]:
+    """The labels of a table's columns or of a Series' values, as text; else none."""
+    names = data.index if isinstance(data, pd.Series) else getattr(data, "columns", ())
+    return [str(name) for name in names]
+
+
+def check_same_order(
+    data: DataLike, columns: Sequence[str], title: str, table: str
+) -> None:
+    """Refuse `data` that is read by position, if its labels point to other `columns`.
+
+    Reordering would be a guess: labels such as 0, 1, 2 may mean different things.
+    """
+    known = set(columns)
+    for name, column in zip(names_of(data), columns, strict=False):
+        if name != column and name in known:
+            raise ValueError(
+                f"{title} has {name!r} where {table} has the column {column!r}. Put "
+                "them in the same order, or pass .to_numpy() if the order is right."
+            )
 
 
 def as_numbers(column: DataLike) -> Array | None:

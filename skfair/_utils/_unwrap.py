@@ -7,6 +7,7 @@ from sklearn import get_config
 from sklearn.frozen import FrozenEstimator
 from sklearn.pipeline import Pipeline
 
+from skfair._data._columns import check_same_index
 from skfair._utils._typing import Array, DataLike, Seed
 
 
@@ -36,6 +37,7 @@ class Unwrapped(NamedTuple):
 
 def unwrap(estimator: Any, X: DataLike, sensitive_features: DataLike) -> Unwrapped:
     """Follow a fitted `estimator` to its last step, transforming `X` on the way."""
+    check_same_index(sensitive_features, X, "sensitive_features")
     while True:
         if hasattr(type(estimator), "split_groups"):
             X, own = estimator.split_groups(X)
@@ -89,6 +91,8 @@ def fit_with_groups(
             raise TypeError(f"{type(last).__name__}.fit takes no {name}.")
     if _paths(estimator, "sensitive_features"):
         params["sensitive_features"] = groups
+    for name, value in params.items():  # here, since a transformer drops the index
+        check_same_index(value, X, name)
     if not get_config()["enable_metadata_routing"]:
         params = {
             path: value

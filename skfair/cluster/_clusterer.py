@@ -9,6 +9,7 @@ from sklearn.base import BaseEstimator, ClusterMixin
 
 from skfair._assignment._links import Links
 from skfair._assignment._parameters import BOUND_PARAMETERS, Request, check_size
+from skfair._data._columns import check_same_order, names_of
 from skfair._data._groups import Groups
 from skfair._data._input import drop_lazy, read_fit_groups, validate_X
 from skfair._data._rows import refuse_lazy
@@ -116,6 +117,8 @@ class BaseFairClusterer(ClusterMixin, BaseEstimator, ABC):
                 if name.endswith("_") and not name.startswith("_"):
                     delattr(self, name)
             data = self._validate(X, reset=True)
+            for name in "init", "fixed_centers":
+                check_same_order(getattr(self, name, None), names_of(X), name, "X")
             groups = self._read_fit_groups(features, X, data, sample_weight)
             links = Links.read(must_link, cannot_link, data.shape[0])
             if links:

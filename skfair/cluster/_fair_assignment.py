@@ -15,6 +15,7 @@ from skfair._assignment._parameters import BOUND_PARAMETERS, Request, check_size
 from skfair._assignment._parts import check_same_certainty, extend_rule
 from skfair._assignment._problem import solve_request
 from skfair._assignment._rule import Rule
+from skfair._data._columns import check_same_order, names_of
 from skfair._data._input import read_fit_groups, read_new_groups
 from skfair._utils._public import public
 from skfair._utils._sklearn import StrOptions, validate_params
@@ -112,6 +113,7 @@ class FairAssignment:
                 "This FairAssignment was pickled by skfair 0.1.0, which stored no rule "
                 "for new rows. Call fair_assignment again."
             )
+        check_same_order(costs, fitted["clusters"], "costs", "the assignment")
         groups = read_new_groups(
             sensitive_features,
             costs,
@@ -258,6 +260,8 @@ def fair_assignment(
         size_max=size_max,
         intersectional=intersectional,
     )
+    clusters = names_of(costs)
+    _check_order_of_limits(request, clusters)
     has_other_rules = size_min is not None or size_max is not None or links
     has_other_rules = has_other_rules or sparse.issparse(matrix)
     if not has_groups and (request.names_fairness or not has_other_rules):
@@ -281,6 +285,7 @@ def fair_assignment(
         gap=max(cost - solution.whole_bound, 0.0) / (abs(cost) or 1.0),
         _fitted={
             "rule": solution.rule(additive=by_column)._asdict(),
+            "clusters": clusters,
             "groups": known,
             "columns": groups.columns,
             "totals": groups.totals,
@@ -288,3 +293,12 @@ def fair_assignment(
             "had_probabilities": groups.probabilities is not None,
         },
     )
+
+
+def _check_order_of_limits(request: Request, clusters: list[str]) -> None:
+    """Refuse limits that are labelled by cluster, but not in the order of the costs."""
+    check_same_order(request.size_min, clusters, "size_min", "costs")
+    check_same_order(request.size_max, clusters, "size_max", "costs")
+    for group, pair in (request.counts or {}).items():
+        for limit in pair if isinstance(pair, tuple | list) else ():
+            check_same_order(limit, clusters, f"counts[{group!r}]", "costs")

@@ -8,6 +8,7 @@ from sklearn.base import BaseEstimator, ClusterMixin, MetaEstimatorMixin, clone
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
+from skfair._data._columns import check_same_index
 from skfair._data._labels import name_some
 from skfair._data._rows import is_lazy
 from skfair._utils._public import public
@@ -177,7 +178,7 @@ class GroupsFromColumns(MetaEstimatorMixin, ClusterMixin, BaseEstimator):
         """
         check_is_fitted(self)
         inner = unwrap(self, X, None)
-        return inner.call("assign", random_state, **_weights(sample_weight))
+        return inner.call("assign", random_state, **_weights(sample_weight, X))
 
     @available_if(_last_step_has("transform"))
     def transform(self, X: DataLike) -> Array:
@@ -240,7 +241,7 @@ class GroupsFromColumns(MetaEstimatorMixin, ClusterMixin, BaseEstimator):
         """
         check_is_fitted(self)
         rest = self._without_groups(X)
-        return float(self.estimator_.score(rest, y, **_weights(sample_weight)))
+        return float(self.estimator_.score(rest, y, **_weights(sample_weight, X)))
 
     def _without_groups(self, X: DataLike) -> DataLike:
         names = [name for name in _column_names(X) if name in _as_list(self.columns)]
@@ -260,8 +261,9 @@ def select_columns(X: DataLike, columns: str | list[str]) -> DataLike:
     return X[names]
 
 
-def _weights(sample_weight: DataLike) -> dict[str, DataLike]:
+def _weights(sample_weight: DataLike, X: DataLike) -> dict[str, DataLike]:
     """No keyword without weights, for an estimator that takes none."""
+    check_same_index(sample_weight, X, "sample_weight")
     return {} if sample_weight is None else {"sample_weight": sample_weight}
 
 

@@ -10,7 +10,7 @@ from sklearn.metrics import adjusted_rand_score
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
-from skfair.cluster import FairKMeans, FairKMedian
+from skfair.cluster import FairKMeans, FairKMedian, fair_assignment
 from skfair.datasets import make_fair_blobs
 from skfair.exceptions import (
     InfeasibleConstraintsError,
@@ -197,3 +197,34 @@ def test_an_outlier_gets_a_cluster_that_whole_linked_rows_can_make_fair():
     model.fit(X, sensitive_features=groups, cannot_link=[(5, 6)])
     assert impact_ratio_score(model.labels_, sensitive_features=groups) >= 0.8
     assert np.bincount(model.labels_, minlength=6).min() in range(7, 60)
+
+
+def test_limits_and_new_costs_must_be_in_the_order_of_the_named_clusters():
+    X, groups = people(60)
+    places = pd.Series({"Ash": 30, "Birch": 10, "Cedar": 20})
+    costs = pd.DataFrame(np.abs(X[:, :1] - [-5, 0, 5]), columns=places.index)
+    turned = places.sort_values()
+    for rule in (
+        {"size_max": turned},
+        {"size_min": turned},
+        {"counts": {0: (0, turned)}},
+    ):
+        with pytest.raises(ValueError, match=r"'Birch' where costs has .* 'Ash'"):
+            fair_assignment(costs, sensitive_features=groups, **rule)
+    for size_max in places.reset_index(drop=True), places:
+        result = fair_assignment(costs, size_max=size_max)
+        assert np.bincount(result.labels).tolist() == [30, 10, 20]
+    assert_array_equal(result.predict(costs[:9]), result.predict(costs[:9].to_numpy()))
+    with pytest.raises(ValueError, match="'Birch' where the assignment has"):
+        result.predict(costs[turned.index])
+
+
+@both
+@pytest.mark.parametrize("name", ["init", "fixed_centers"])
+def test_given_centres_must_have_the_columns_of_X_in_their_order(kind, name):
+    X, groups = people(60)
+    homes = pd.DataFrame(X, columns=["lat", "lon"])
+    kind(2, **{name: homes[:2]}).fit(homes, sensitive_features=groups)
+    model = kind(2, **{name: homes[:2][["lon", "lat"]]})
+    with pytest.raises(ValueError, match=f"{name} has 'lon' where X has .* 'lat'"):
+        model.fit(homes, sensitive_features=groups)

@@ -168,7 +168,8 @@ def test_a_wrapped_blind_model_needs_no_column_of_groups(people):
 
 
 def test_blind_beside_aware_on_a_curve(people):
-    X, sex = people[0][list("xyz")], people[0]["sex"]
+    # With `z` too, either rule can avoid `x`, and their costs differ only by chance.
+    X, sex = people[0][list("xy")], people[0]["sex"]
     given = {"sensitive_features": sex, "fairness": impact_ratio_score}
     model = blind().set_params(fairkmeans__n_init=5)
     both = tradeoff_curve(
@@ -179,7 +180,7 @@ def test_blind_beside_aware_on_a_curve(people):
         **given,
     )
     assert both.fairness.min() > 0.75
-    assert 0 < both.extra_costs[0] < both.extra_costs[1]
+    assert 0.1 < both.extra_costs[0] < both.extra_costs[1] - 0.05
     curve = tradeoff_curve(
         model,
         X,
@@ -189,3 +190,23 @@ def test_blind_beside_aware_on_a_curve(people):
     )
     assert curve.costs[0] < curve.costs[1] == pytest.approx(both.costs[1])
     assert curve.plain_cost == pytest.approx(both.plain_cost)
+
+
+def test_an_index_out_of_line_is_refused_although_a_transformer_drops_it(people):
+    frame, weights = people
+    X, sex, weights = frame[list("xyz")], frame["sex"], pd.Series(weights)
+    pipeline = make_pipeline(StandardScaler(), FairKMeans(3, random_state=0))
+    model = GroupsFromColumns(pipeline, "sex").fit(frame, sample_weight=weights)
+    for method in model.assign, model.score, model.fit:
+        with pytest.raises(ValueError, match="index of sample_weight"):
+            method(frame, sample_weight=weights[::-1])
+    with pytest.raises(RuntimeError, match="index of sensitive_features"):
+        impact_ratio_scorer(model.estimator_, X, sensitive_features=sex[::-1])
+    with pytest.raises(ValueError, match="index of sensitive_features"):
+        tradeoff_curve(
+            pipeline,
+            X,
+            sensitive_features=sex[::-1],
+            param_name="fairkmeans__delta",
+            param_range=[0.1],
+        )
