@@ -67,9 +67,9 @@ def read_new_groups(
     if features is None:
         raise ValueError(
             f"This {estimator_name} decides by group, so it needs "
-            "predict(X, sensitive_features=...). After a search, call "
-            "search.best_estimator_.predict(X, sensitive_features=...). For the "
-            "nearest centre, which is not fair, use transform(X).argmin(axis=1)."
+            "sensitive_features=... with new rows too. After a search, call "
+            "search.best_estimator_.predict(X, sensitive_features=...). To decide "
+            "without the group, fit FairKMeans or FairKMedian with group_blind=True."
         )
     groups = backend_for(data).read_groups(
         features,
