@@ -29,6 +29,7 @@ from benchmarks.harness import (
 from benchmarks.shapes import LARGE, SHAPES, Cell
 from skfair import cluster, metrics
 from skfair.datasets import make_fair_blobs
+from skfair.preprocessing import FrechetAligner
 
 
 def warm_up(cell: Cell) -> None:
@@ -175,6 +176,48 @@ def growth() -> list[dict]:
     return rows[1:]
 
 
+def options(n_rows: int) -> list[dict]:
+    """Seconds to fit with each kind of rule, beside KMeans with ten starts."""
+    X, groups = Cell(n_rows).data()
+    rng, fair = np.random.default_rng(0), cluster.FairKMeans(10)
+    places = rng.uniform(1, 1.5, 10) * n_rows // 10
+    must, cannot = rng.permutation(n_rows)[: n_rows // 25].reshape(2, -1, 2)
+    chance = np.where(groups, 0.8, 0.2) + rng.uniform(-0.15, 0.15, n_rows)
+    chances = pd.DataFrame({"a": chance, "b": 1 - chance})
+    unsaid = np.where(rng.random(n_rows) < 0.1, np.nan, groups)
+    cases = {
+        "FairKMeans": (fair, {}),
+        "sample_weight": (fair, {"sample_weight": rng.lognormal(0, 0.5, n_rows)}),
+        "size_max for each cluster": (cluster.FairKMeans(10, size_max=places), {}),
+        "links on 4% of rows": (fair, {"must_link": must, "cannot_link": cannot}),
+        "probabilities": (fair, {"sensitive_features": chances}),
+        "missing_groups": (
+            cluster.FairKMeans(10, missing_groups="ignore"),
+            {"sensitive_features": unsaid},
+        ),
+        "group_blind": (cluster.FairKMeans(10, group_blind=True), {}),
+        "medoids": (cluster.FairKMedian(10, medoids=True), {}),
+        "FairAnticlustering": (cluster.FairAnticlustering(10), {}),
+        "FrechetAligner": (FrechetAligner(), {}),
+    }
+    if n_rows < 10**5:  # beyond that, the search for neighbours takes minutes
+        cases["FairSpectralClustering"] = cluster.FairSpectralClustering(10), {}
+    plain = KMeans(10, n_init=10, random_state=0)
+    rows = [{"fit": "KMeans", f"{n_rows:,} rows": seconds(partial(plain.fit, X))}]
+    for name, (model, given) in cases.items():
+        given = {"sensitive_features": groups} | given
+        fit = partial(model.set_params(random_state=0).fit, X, **given)
+        taken = seconds(fit, 3 if n_rows < 10**4 else 1)
+        rows.append({"fit": name, f"{n_rows:,} rows": taken})
+    return rows
+
+
+def rules() -> list[dict]:
+    """`options` on few rows, which also loads the kernels, and on many."""
+    tables = [pd.DataFrame(options(n)).set_index("fit") for n in (2000, 20_000, 10**6)]
+    return pd.concat(tables, axis=1).reset_index().to_dict("records")
+
+
 def threads() -> list[dict]:
     """Median seconds on one thread and on two, taken in turns."""
     X, groups = LARGE[2].data()
@@ -248,7 +291,7 @@ SECTIONS = {
     "methods": {str(n_rows): partial(methods, n_rows) for n_rows in (1, 10**6)},
     **{
         task.__name__: {"all": task}
-        for task in (searches, measures, growth, threads, start)
+        for task in (rules, searches, measures, growth, threads, start)
     },
 }
 

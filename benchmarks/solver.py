@@ -1,6 +1,6 @@
 """The solver on awkward data, on one thread, beside KMeans(n_init=10) in the same run.
 
-Arguments choose the sections: cliffs, mixed, rounding. A number is the first seed.
+Arguments choose sections: starts, cliffs, mixed, rounding. A number is the first seed.
 """
 
 import signal
@@ -82,6 +82,23 @@ def cliffs(_: int) -> list[dict]:
     ]
 
 
+def starts(first_seed: int) -> list[dict]:
+    """Adult at near-perfect balance beside one and ten starts, as medians of seeds."""
+    X, _, groups, _ = load("Adult")
+    fair = partial(FairKMeans, 10, min_balance=0.4894)
+    rows = []
+    for model in KMeans(10), KMeans(10, n_init=10), fair(n_init=1), fair():
+        given = {} if isinstance(model, KMeans) else {"sensitive_features": groups}
+        runs = []
+        for seed in range(first_seed, first_seed + 15):
+            fit = partial(model.set_params(random_state=seed).fit, X, **given)
+            runs.append((seconds(fit), model.inertia_))
+        taken, cost = np.median(runs, axis=0)
+        title = repr(model.set_params(random_state=None))
+        rows.append({"estimator": title, "seconds": taken, "cost": cost})
+    return rows
+
+
 def draw_shape(seed: int):
     """Return a description, an estimator, rows and groups, awkward in several ways."""
     rng = np.random.default_rng(seed)
@@ -133,7 +150,7 @@ def draw_shape(seed: int):
     return title, model, X, groups
 
 
-def mixed(first_seed: int, n_shapes: int = 150) -> list[dict]:
+def mixed(first_seed: int, n_shapes: int = 300) -> list[dict]:
     """Fits that succeed; bounds that cannot hold are drawn again."""
     fits, seed = [], first_seed
     while len(fits) < n_shapes:
@@ -212,7 +229,7 @@ def warm_up() -> None:
 
 if __name__ == "__main__":
     warnings.simplefilter("ignore")
-    sections = {section.__name__: section for section in (cliffs, mixed, rounding)}
+    sections = {part.__name__: part for part in (starts, cliffs, mixed, rounding)}
     seed = next((int(word) for word in sys.argv[1:] if word.isdigit()), 0)
     with threadpool_limits(1):
         warm_up()
