@@ -20,9 +20,13 @@ from tests.discrete import roles
 from tests.pickles import RELEASED, modules_named
 
 
+# A blind model's proxy is scikit-learn's, which warns in any other version.
+@pytest.mark.filterwarnings("ignore::sklearn.exceptions.InconsistentVersionWarning")
 @pytest.mark.parametrize("path", sorted(RELEASED.iterdir()), ids=lambda path: path.name)
 def test_models_of_each_release_give_their_old_answers(path):
-    X, groups, cases = pickle.loads(lzma.decompress(path.read_bytes()))
+    X, groups, cases, *calls = pickle.loads(lzma.decompress(path.read_bytes()))
+    for stored, method, rows, given, answer in calls:
+        assert_allclose(getattr(stored, method)(rows, **given), answer, atol=1e-6)
     for model, labels, transformed in cases:
         costs, found = model._new_costs(X, groups)
         priced = costs.table() + model._rule["prices"][found.codes]
