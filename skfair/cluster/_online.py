@@ -137,6 +137,8 @@ class OnlineAssigner:
             If no cluster has room for a row.
         """
         refuse_lazy(X, "X")
+        if sparse.issparse(X) and X.shape[:-1] in ((), (1,)):
+            X = X.toarray()
         is_bare = is_bare_row(X)
         rows = self._read_row(X, sensitive_features, is_bare)
         rows = rows or self._read_table(X, sensitive_features)
@@ -212,7 +214,7 @@ class OnlineAssigner:
     def _read_row(
         self, X: DataLike, features: DataLike, is_bare: bool
     ) -> _Arrivals | None:
-        """Read a lone row, or return None for a table that is not one clean row.
+        """Read a lone row, or return None for a table to be read as any other.
 
         scikit-learn's validation takes far longer than deciding a row, so plain numbers
         under the right names, of a known group, go without it.
@@ -239,7 +241,7 @@ class OnlineAssigner:
             costs = model._rule_costs(data, groups).table()
             return _Arrivals(costs + prices[code], codes, loads)
         if not is_bare:
-            return None
+            return self._read_table(X, [features]) if np.isscalar(features) else None
         row = row._replace(names=row.names or self._names or None)
         features = None if features is None else group.as_table()
         return self._read_table(row.as_table(), features)

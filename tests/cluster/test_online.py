@@ -6,6 +6,7 @@ import pandas as pd
 import polars as pl
 import pytest
 from numpy.testing import assert_array_equal
+from scipy import sparse
 from sklearn.base import clone
 from sklearn.exceptions import NotFittedError
 
@@ -142,6 +143,24 @@ def test_threads_lose_no_row():
         )
         assert_array_equal(np.bincount(np.concatenate(list(parts))), [300] * 4)
     assert_array_equal(stream.counts_.sum(axis=1), np.bincount(GROUPS))
+
+
+@pytest.mark.parametrize("container", [sparse.csr_matrix, sparse.csr_array])
+def test_one_sparse_row_takes_its_group_alone(container):
+    rows = container(X)
+    model = fit(rows)
+    expected = model.stream().assign(rows[:30], sensitive_features=GROUPS[:30])
+    stream = model.stream()
+    labels = [stream.assign(rows[i], sensitive_features=GROUPS[i]) for i in range(30)]
+    assert_array_equal(np.ravel(labels), expected)
+
+
+def test_a_table_of_one_row_takes_an_unknown_group_alone():
+    groups = np.where(np.arange(len(X)) % 10, GROUPS, np.nan)
+    stream = fit(groups=groups, missing_groups="ignore").stream()
+    assert stream.assign(X[:1], sensitive_features=np.nan).shape == (1,)
+    with pytest.raises(ValueError, match=r"7.*fit"):
+        stream.assign(X[:1], sensitive_features=7)
 
 
 def test_one_row_in_any_form():
