@@ -86,6 +86,7 @@ class FairAssignment:
 
         Rows like those that were assigned meet the bounds on average. A forbidden
         placement is never chosen, but links and `min_if_present` have no price.
+        Places are not counted, so a row may be sent to a cluster that is full.
 
         Parameters
         ----------
