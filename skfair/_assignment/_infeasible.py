@@ -90,8 +90,9 @@ def counting_causes(request: Request, n_by_group: Array, nonempty: bool) -> list
                 f"{totals[small]:,.10g} rows and {labels[large]!r} has "
                 f"{totals[large]:,.10g})"
             )
-    shares, n_known = request.named_shares(), request.sets.known @ request.totals
+    shares = request.named_shares()
     for s, (low, high) in shares.items():
+        n_known = request.sets.wholes[s] @ request.totals
         if not low * n_known - NOISE <= totals[s] <= high * n_known + NOISE:
             causes.append(
                 f"{labels[s]!r} is {totals[s] / n_known:.4f} of the data "

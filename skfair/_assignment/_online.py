@@ -30,8 +30,8 @@ _GROWTH = 0.07
 # Within this distance of its pole the logarithm goes on as a parabola.
 _EDGE = 1e-6
 
-# A row's loads are 1, then 1 if its group is known, then its part in each set.
-SIZE, KNOWN, FIRST_SET = 0, 1, 2
+# A row's loads are 1, and then its part in each set.
+SIZE, FIRST_SET = 0, 1
 
 
 class RunningBounds(NamedTuple):
@@ -43,6 +43,7 @@ class RunningBounds(NamedTuple):
     ratios: Array  # (n_ratios,), each between all pairs of some loads
     of_rates: Array  # (n_ratios,): whether it compares selection rates, or else counts
     compared: Array  # (n_ratios, n_loads)
+    family: Array  # (n_sets,): a set's share is of all the sets of its family
 
     @classmethod
     def of(cls, request: Request) -> "RunningBounds":
@@ -74,6 +75,7 @@ class RunningBounds(NamedTuple):
             np.array([rule[0] for rule in rules], float),
             np.array([rule[1] for rule in rules], bool),
             np.array([rule[2] for rule in rules], bool).reshape(-1, n_loads),
+            request.sets.family,
         )
 
     def violation(self, sums: Array) -> float:
@@ -100,7 +102,7 @@ def load_table(sets: ProtectedSets, groups: Groups) -> Array:
         zip(zip(found.family, found.labels, strict=True), found.members, strict=True)
     )
     ours = [members[key] for key in zip(sets.family, sets.labels, strict=True)]
-    return np.column_stack([np.ones(len(groups)), found.known, *ours])
+    return np.column_stack([np.ones(len(groups)), *ours])
 
 
 @kernel
@@ -149,17 +151,19 @@ def _weigh(
 ) -> tuple[float, float]:
     """The rise of a cluster's barrier if `row` joins, and the worst excess before."""
     rise = worst = 0.0
-    for s in range(FIRST_SET, len(sums)):
+    wholes = np.zeros((bounds.family[-1] + 1, 3))
+    for s, family in enumerate(bounds.family, FIRST_SET):
+        for i, loads in enumerate((totals, sums, row)):
+            wholes[family, i] += loads[s]
+    for s, family in enumerate(bounds.family, FIRST_SET):
         (low, high), kept = bounds.shares[s], bounds.kept[s]
+        all_known, known_here, row_known = wholes[family]
         if kept and totals[s]:
-            low, high = (
-                totals[s] / totals[KNOWN] * kept,
-                totals[s] / totals[KNOWN] / kept,
-            )
+            low, high = totals[s] / all_known * kept, totals[s] / all_known / kept
         for share, sign in (low, -1.0), (high, 1.0):
             if (share > 0) if sign < 0 else (share < 1):
-                excess = sign * (sums[s] - share * sums[KNOWN])
-                step = sign * (row[s] - share * row[KNOWN])
+                excess = sign * (sums[s] - share * known_here)
+                step = sign * (row[s] - share * row_known)
                 rise, worst = rise + _rise(excess, step, sums[s]), max(worst, excess)
 
     for r, ratio in enumerate(bounds.ratios):

@@ -75,8 +75,9 @@ class Request(NamedTuple):
 
     @property
     def set_shares(self) -> Array:
-        """Each set's share of the rows whose group is known."""
-        return self.set_totals / (self.sets.known @ self.totals or 1)
+        """Each set's share of the rows of which it is known whether they are in it."""
+        known = self.sets.wholes @ self.totals
+        return self.set_totals / np.where(known, known, 1)
 
     @property
     def is_default(self) -> bool:
@@ -222,16 +223,17 @@ class Request(NamedTuple):
         name: str,
         soft: bool = False,
     ) -> Constraints:
-        loads, known, high = self.sets.members[sets], self.sets.known, high.clip(max=1)
+        loads, known = self.sets.members[sets], self.sets.wholes[sets]
+        high = high.clip(max=1)
         floor = np.where(low > 0, 0, -np.inf)[:, None]
         ceiling = np.where(high < 1, 0, np.inf)[:, None]
         add = partial(Constraints.with_bounds, soft=soft, name=name)
         if known.all():
             return add(result, loads, low, high, floor=floor, ceiling=ceiling)
         # The shares are not of the size, but of the rows whose group is known.
-        result = add(result, loads - np.outer(low, known), floor=floor, ceiling=np.inf)
+        result = add(result, loads - low[:, None] * known, floor=floor, ceiling=np.inf)
         return add(
-            result, loads - np.outer(high, known), floor=-np.inf, ceiling=ceiling
+            result, loads - high[:, None] * known, floor=-np.inf, ceiling=ceiling
         )
 
     def _per_cluster(self, title: str, value: DataLike, absent: float) -> Array:

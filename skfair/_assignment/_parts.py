@@ -29,16 +29,19 @@ def extend_rule(rule: Rule, known: Array, totals: Array, groups: Groups) -> Rule
     """Price `groups`, which are the `known` ones with their `totals`, and maybe more.
 
     A new combination pays a sum over its columns' values, fitted to the known prices by
-    least squares. Rows of unknown group pay the mean price, unless the fit saw some.
+    least squares. A gap pays its column's mean, so rows of unknown group pay the mean
+    price, unless the fit saw some.
     """
     if len(groups) == len(known):
         return rule
     n_known = len(known) - (known[-1] is None)
-    prices, weights = rule.prices[:n_known], np.sqrt(totals[:n_known, None])
-    parts = ProtectedSets.of(groups.labels, groups.columns, False).members.T
+    prices, totals = rule.prices[:n_known], totals[:n_known]
+    sets = ProtectedSets.of(groups.labels, groups.columns, False)
+    own, whole = (table[:, :n_known] @ totals for table in (sets.members, sets.wholes))
+    parts = np.where(sets.wholes.T, sets.members.T, own / np.where(whole, whole, 1))
+    weights = np.sqrt(totals[:, None])
     of_parts = np.linalg.lstsq(weights * parts[:n_known], weights * prices)[0]
     extended = np.vstack([prices, parts[n_known:] @ of_parts])
-    if groups.has_unknown:
-        mean = np.average(prices, axis=0, weights=totals[:n_known])
-        extended[-1] = mean if n_known == len(known) else rule.prices[-1]
+    if known[-1] is None:
+        extended[-1] = rule.prices[-1]
     return rule.regrouped(extended, np.r_[:n_known, len(groups) - 1])

@@ -82,6 +82,7 @@ def _is_about_counts(request: Request, items: Items) -> bool:
         request.check_whole_rows()
     return (
         items.are_plain_rows
-        and not (request.counts or request.min_if_present or items.groups.has_unknown)
+        and all(items.groups.are_complete)
+        and not (request.counts or request.min_if_present)
         and all(size is None or isinstance(size, Integral) for size in sizes)
     )

@@ -4,7 +4,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from skfair._data._labels import factorize, name_some, object_array
+from skfair._data._labels import are_complete, name_some, object_array, split_columns
 from skfair._utils._typing import Array
 
 
@@ -25,29 +25,27 @@ class ProtectedSets(NamedTuple):
     ) -> "ProtectedSets":
         """Return the sets for the groups `labels`, read from `columns`.
 
-        A last label of None, for the rows of unknown group, is in no set.
+        A label of None is in no set. One with a gap is only in those of its values.
         """
-        if labels[-1] is None:
-            known = cls.of(labels[:-1], columns, intersectional)
-            return known._replace(members=np.pad(known.members, [(0, 0), (0, 1)]))
+        complete = are_complete(labels)
+        own = labels[complete], np.eye(len(labels))[complete]
         if len(columns) <= 1:
-            return cls(labels, np.zeros(len(labels), int), np.eye(len(labels)))
-        names, family, members = [], [], []
-        if intersectional:
-            names, family = labels.tolist(), [0] * len(labels)
-            members = list(np.eye(len(labels)))
-        for position, values in enumerate(zip(*labels, strict=True)):
-            codes, distinct = factorize(object_array(values))
-            for code, value in enumerate(distinct.tolist()):
-                names.append((columns[position], value))
-                family.append(position + 1)
-                members.append(codes == code)
-        return cls(object_array(names), np.array(family), np.array(members, float))
+            return cls(own[0], np.zeros(complete.sum(), int), own[1])
+        names = own[0].tolist() if intersectional else []
+        family, members = [0] * len(names), [own[1][: len(names)]]
+        for position, (values, holders) in enumerate(
+            split_columns(labels, len(columns))
+        ):
+            names += [(columns[position], value) for value in values.tolist()]
+            family += [position + 1] * len(values)
+            members.append(holders)
+        return cls(object_array(names), np.array(family), np.vstack(members))
 
     @property
-    def known(self) -> Array:
-        """1 for each group but that of the unknown."""
-        return self.members.any(axis=0).astype(float)
+    def wholes(self) -> Array:
+        """Like `members`, for what each set is a share of: its whole family."""
+        families = np.arange(self.family.max() + 1)
+        return ((families[:, None] == self.family) @ self.members)[self.family]
 
     def prices_of(self, prices: Array) -> Array:
         """The groups' `prices`, or their parts if only the columns' values are sets."""

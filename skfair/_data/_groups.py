@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import product
 from math import prod
+from operator import contains
 from typing import Any
 
 import numpy as np
@@ -13,12 +14,15 @@ import numpy as np
 from skfair._data._columns import object_array, read_columns
 from skfair._data._labels import (
     FEW_VALUES,
+    are_complete,
     check_complete,
     factorize,
     find_missing,
     has_fractions,
     match_key,
     name_some,
+    split_columns,
+    with_gaps_as_none,
 )
 from skfair._data._probabilities import as_table, looks_like_probabilities, normalize
 from skfair._data._rows import count_codes
@@ -41,7 +45,8 @@ class Groups:
         Each row's position in `labels`; with `probabilities`, its likeliest.
     labels : ndarray of shape (n_groups,)
         The groups; tuples when there are several columns. None, which always comes
-        last, stands for the rows of unknown group.
+        last, stands for the rows of unknown group. In a tuple it is a gap, and the rows
+        count in their other columns.
     columns : tuple
         The names of the columns, or their positions when they have none.
     counted : ndarray of shape (n_groups,), optional
@@ -77,6 +82,11 @@ class Groups:
     def has_unknown(self) -> bool:
         """Whether the last code stands for the rows of unknown group."""
         return _ends_unknown(self.labels)
+
+    @property
+    def are_complete(self) -> Array:
+        """Mark the groups that are known in every column."""
+        return are_complete(self.labels)
 
     def tally(self, clusters: Array, n_clusters: int) -> Array:
         """The (n_clusters, n_groups) `totals` within each of the rows' `clusters`."""
@@ -167,11 +177,20 @@ def all_labels(known: Array, missing: str, new_combinations: bool) -> Array:
     """All the labels that new rows may have, for partitions that must number alike."""
     labels = _without_unknown(known)
     if new_combinations and isinstance(labels[0], tuple):
-        values = [dict.fromkeys(column) for column in zip(*labels, strict=True)]
+        values = values_by_column(labels.tolist(), missing == "ignore")
         if prod(map(len, values)) <= MAX_GROUPS:
-            labels = _match(object_array(list(product(*values))), labels, True)[0]
+            rows = [row for row in product(*values) if set(row) != {None}]
+            labels = _match(object_array(rows), labels, True)[0]
     needs_unknown = missing == "ignore" or _ends_unknown(known)
     return _with_unknown(labels) if needs_unknown else labels
+
+
+def values_by_column(rows: Sequence[tuple[Any, ...]], gaps: bool) -> list[list[Any]]:
+    """Each column's values in the order of `rows`, and then None if it has `gaps`."""
+    return [
+        [value for value in dict.fromkeys(column) if value is not None] + [None] * gaps
+        for column in zip(*rows, strict=True)
+    ]
 
 
 def _encode_labels(
@@ -188,8 +207,9 @@ def _encode_labels(
             advice = f" {_TAKERS} also take missing_groups='ignore'."
             for title, column in zip(titles, encoded, strict=True):
                 check_complete(*column, title, advice)
-        places = np.where(unknown, (~unknown).sum(), (~unknown).cumsum() - 1)
-        codes, labels = places.astype(np.int32)[codes], _with_unknown(labels[~unknown])
+        merged, labels = factorize(object_array(list(map(with_gaps_as_none, labels))))
+        last = np.argsort([label is None for label in labels.tolist()], stable=True)
+        codes, labels = last.argsort().astype(np.int32)[merged][codes], labels[last]
     return Groups(codes, labels, tuple(columns))
 
 
@@ -306,7 +326,7 @@ def _check_new(groups: Groups, n_samples: int) -> None:
         raise ValueError(f"{_TITLE} is missing in every row.")
     by_column = [labels]
     if len(columns) > 1:
-        by_column = [factorize(object_array(c))[1] for c in zip(*labels, strict=True)]
+        by_column = [values for values, _ in split_columns(labels, len(columns))]
     for title, values in zip(_titles(columns), by_column, strict=True):
         if groups.probabilities is None:
             _check_categorical(values, n_samples, title)
@@ -382,13 +402,13 @@ def _match(
     position = {match_key(group): i for i, group in enumerate(groups)}
     if new_combinations and isinstance(groups[0], tuple):
         seen = [
-            {match_key(v): v for v in column} for column in zip(*groups, strict=True)
+            {match_key(value): value for value in column}
+            for column in values_by_column(groups, gaps=True)
         ]
         for key in keys:
-            if key not in position and isinstance(key, tuple) and len(key) == len(seen):
-                group = tuple(map(dict.get, seen, key))
-                if None not in group:
-                    position[key] = len(groups)
-                    groups.append(group)
+            is_new = key not in position and isinstance(key, tuple)
+            if is_new and len(key) == len(seen) and all(map(contains, seen, key)):
+                position[key] = len(groups)
+                groups.append(tuple(map(dict.get, seen, key)))
         known = object_array(groups)
     return known, [position.get(key) for key in keys]

@@ -94,6 +94,34 @@ def find_missing(values: Array) -> Array:
     return np.array([_is_missing(value) for value in values.tolist()], bool)
 
 
+def with_gaps_as_none(label: Any) -> Any:
+    """Return `label` with None for each missing part, or None if all are missing."""
+    if not isinstance(label, tuple):
+        return None if _is_missing(label) else label
+    parts = tuple(map(with_gaps_as_none, label))
+    return parts if any(part is not None for part in parts) else None
+
+
+def are_complete(labels: Array) -> Array:
+    """Mark the labels that are not None, and have no part that is."""
+    rows = (x if isinstance(x, tuple) else (x,) for x in labels.tolist())
+    return np.array([None not in row for row in rows], bool)
+
+
+def split_columns(labels: Array, n_columns: int) -> list[tuple[Array, Array]]:
+    """For each column of these intersections: its values, and who has each of them.
+
+    That is a (n_values, n_labels) table of 0 and 1, in which a gap has no value.
+    """
+    rows = [label or (None,) * n_columns for label in labels.tolist()]
+    found = []
+    for column in zip(*rows, strict=True):
+        codes, values = factorize(object_array(column))
+        given = np.flatnonzero(are_complete(values))
+        found.append((values[given], (given[:, None] == codes).astype(int)))
+    return found
+
+
 def check_complete(codes: Array, values: Array, title: str, advice: str = "") -> None:
     """Refuse missing and blank labels, naming their rows."""
     missing = find_missing(values)

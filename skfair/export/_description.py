@@ -20,7 +20,7 @@ from sklearn.utils.validation import check_is_fitted
 from skfair._assignment._rule import Rule
 from skfair._centers._objectives import _TIE_BREAK
 from skfair._data._columns import object_array
-from skfair._data._groups import Groups
+from skfair._data._groups import Groups, values_by_column
 from skfair._data._labels import _MISSING_TEXT, name_some
 from skfair._data._probabilities import sum_tolerance
 from skfair._utils._typing import Array
@@ -117,8 +117,7 @@ class Description(NamedTuple):
         The features that do not come from an encoding.
     distances : list of Distance
     groups : dict of Encoding to int
-        A row's group is the sum of these columns' codes, each times its stride. If
-        any of them is the code of a null, it is the last group: the unknown one.
+        A row's group is the sum of these columns' codes, each times its stride.
     prices : ndarray of shape (n_groups, n_clusters)
     ties : list of Tie
         The first that fits a row wins.
@@ -284,7 +283,7 @@ def _priced_groups(
     names = _group_names(group_names, columns)
     known = [label for label in clusterer.groups_.tolist() if label is not None]
     rows = known if len(columns) > 1 else [(label,) for label in known]
-    by_column = [dict.fromkeys(values) for values in zip(*rows, strict=True)]
+    by_column = values_by_column(rows, gaps=takes_unknown)
     shape = list(map(len, by_column))
     if prod(shape) > _MAX_COMBINATIONS:
         raise refusal(
@@ -293,27 +292,27 @@ def _priced_groups(
             f"the limit is {_MAX_COMBINATIONS:,}.",
         )
     groups = {
-        _encode_group(names[i], list(values), takes_unknown): prod(shape[i + 1 :])
+        _encode_group(names[i], values): prod(shape[i + 1 :])
         for i, values in enumerate(by_column)
     }
 
     # The model lists the combinations that it saw first, and the unknown group last.
     numbers = {row: number for number, row in enumerate(product(*by_column))}
     new = sorted(numbers.keys() - rows, key=numbers.__getitem__)
-    labels = object_array(known + new + [None] * takes_unknown)
+    labels = object_array(known + [None if set(r) == {None} else r for r in new])
     rule = clusterer._rule_for(Groups(np.empty(0, np.int32), labels, columns))
-    places = np.array([*map(numbers.get, rows + new), len(numbers)])[: len(labels)]
+    places = np.array([numbers[row] for row in rows + new])
     ties = [tie._replace(group=int(places[tie.group])) for tie in _ties(rule)]
     return groups, rule.prices[places.argsort()], ties
 
 
-def _encode_group(column: str, values: list[Any], takes_unknown: bool) -> Encoding:
+def _encode_group(column: str, values: list[Any]) -> Encoding:
     codes = {value: code for code, value in enumerate(values)}
-    if not takes_unknown:
-        return Encoding.of(column, codes, len(values))
-    encoding = Encoding.of(column, codes, len(values) + 1, null=len(values))
-    blanks = dict.fromkeys(_MISSING_TEXT if encoding.is_text else (), len(values))
-    return replace(encoding, codes=blanks | encoding.codes)
+    null = codes.pop(None, None)
+    encoding = Encoding.of(column, codes, len(values), null=null)
+    if null is None or not encoding.is_text:
+        return encoding
+    return replace(encoding, codes=dict.fromkeys(_MISSING_TEXT, null) | encoding.codes)
 
 
 def _ties(rule: Rule) -> list[Tie]:

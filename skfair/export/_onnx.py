@@ -172,12 +172,7 @@ class _Graph:
         for encoding, stride in self.model.groups.items():
             shifts = np.r_[np.arange(encoding.n_codes) * stride, none]
             parts.append(self.op("Gather", shifts, self.codes[encoding]))
-        group = self.op("Min", self.total(parts), none)
-        for encoding in self.model.groups:
-            if encoding.null is not None:
-                is_null = self.op("Equal", self.codes[encoding], encoding.null)
-                group = self.op("Where", is_null, none - 1, group)
-        return group
+        return self.op("Min", self.total(parts), none)
 
     def look_up(self, codes: str, table: Array) -> str:
         return self.op("Gather", np.r_[table, table[:1] * np.nan], codes)

@@ -116,14 +116,7 @@ class _Query:
         ]
 
     def group(self) -> Node:
-        codes = {encoding: self.codes[encoding] for encoding in self.model.groups}
-        known = _total(_name(codes[e]) * n for e, n in self.model.groups.items())
-        unknown = [
-            (_name(name).eq(encoding.null), exp.convert(len(self.model.prices) - 1))
-            for encoding, name in codes.items()
-            if encoding.null is not None
-        ]
-        return _case(unknown, known) if unknown else known
+        return _total(_name(self.codes[e]) * n for e, n in self.model.groups.items())
 
     def add_costs(self) -> None:
         """Add the stages that find the priced cost of each cluster, and the least."""

@@ -122,27 +122,29 @@ def audit(
         probabilities=True,
     )
     cells, kept = _without_idle_rows(given)
-    groups, n_outcomes = cells.groups, len(cells.counts)
+    groups = cells.groups
     if len(cells.clusters) * len(groups) > _MOST_CELLS:
         raise ValueError(
             f"{len(cells.clusters):,} clusters x {len(groups):,} groups is above "
             f"the audit's limit of {_MOST_CELLS:,} cells."
         )
     squares = None
-    if groups.weights is not None:
-        squared = replace(groups, weights=groups.weights**2)
-        squares = squared.tally(cells.outcomes, n_outcomes)
+    if given.groups.weights is not None:
+        squared = replace(given.groups, weights=given.groups.weights**2)
+        squares = squared.tally(given.outcomes, len(given.counts))
     found = judge(
-        cells.counts,
-        cells.clusters,
-        groups.labels,
+        given.counts,
+        given.clusters,
+        given.groups.labels,
         groups.columns,
         delta,
         alpha,
         squares,
     )
 
-    summary, by_cluster, by_group = _count_measures(cells, delta)
+    summary, by_cluster, by_group = _count_measures(cells)
+    request = Request.of(given.groups, len(given.counts), delta=delta)
+    summary["largest violation"] = request.violation(given.counts.T)
     codes = np.where(cells.outcomes < len(cells.clusters), cells.outcomes, NOISE)
     if reference is not None:
         moved = moved_rows(reference, labels, kept, codes, groups.weights)
@@ -169,7 +171,6 @@ def audit(
         if found.cells["out of bounds"].any():
             summary |= cheapest_repair(cells, weights, delta, points, centers)
 
-    is_unknown = given.groups.codes == len(given.groups) - 1
     return AuditReport(
         {name: float(value) for name, value in summary.items()},
         by_cluster,
@@ -178,7 +179,7 @@ def audit(
         alpha=alpha,
         columns=groups.columns,
         n_samples=len(codes),
-        n_unknown=int(is_unknown.sum()) if given.groups.has_unknown else 0,
+        n_unknown=int((~given.groups.are_complete)[given.groups.codes].sum()),
         weighted=groups.weights is not None,
         expected=groups.probabilities is not None,
         **found._asdict(),
@@ -186,7 +187,7 @@ def audit(
 
 
 def _without_idle_rows(cells: Cells) -> tuple[Cells, Array]:
-    """Drop the rows of unknown group or of no weight; also mark those that stay."""
+    """Drop the rows with a gap or of no weight; also mark those that stay."""
     old, is_group = cells.groups, cells.real_groups
     kept = is_group[old.codes]
     if old.weights is not None:
@@ -207,7 +208,7 @@ def _without_idle_rows(cells: Cells) -> tuple[Cells, Array]:
 
 
 def _count_measures(
-    cells: Cells, delta: float | str
+    cells: Cells,
 ) -> tuple[dict[str, float], pd.DataFrame, pd.DataFrame]:
     """The summary, and the tables by cluster and by group, as far as counts go."""
     table = GroupCounts._of(cells)
@@ -227,7 +228,6 @@ def _count_measures(
     )
     if table.noise.any():
         groups["noise"] = table.noise / table.totals
-    request = Request.of(cells.groups, len(cells.counts), delta=delta)
     summary = {
         "impact ratio": table.impact_ratio().min(),
         "balance": table.balance().min(),
@@ -235,7 +235,6 @@ def _count_measures(
         "proportional balance": table.proportional_balance().min(),
         "KL error": table.kl_error().sum(),
         "MNCE": table.normalized_entropy().min(),
-        "largest violation": request.violation(cells.counts.T),
     }
     return summary, clusters, groups
 

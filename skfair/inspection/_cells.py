@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from skfair._assignment._parameters import FOUR_FIFTHS
-from skfair._data._labels import factorize, object_array
+from skfair._data._labels import are_complete, object_array, split_columns
 from skfair._utils._typing import Array
 from skfair.inspection._rates import TOLERANCE, effective_rows, ratio_interval
 from skfair.inspection._significance import Significance, significance
@@ -38,30 +38,27 @@ def judge(
 
     If they are sums of weights, `squares` holds the sums of the squared weights.
     """
-    outcomes = [*clusters.tolist(), NOISE]
+    outcomes = object_array([*clusters.tolist(), NOISE])
     sums = np.stack([counts, counts if squares is None else squares])
-    if not counts[-1].any():
-        sums, outcomes = sums[:, :-1], outcomes[:-1]
-    tables = [(sums, groups)]
+    complete = are_complete(groups)
+    tables = [(sums[..., complete], groups[complete])]
     if len(columns) > 1:
         tables += [
-            (sums @ np.eye(len(values), dtype=int)[codes], values)
-            for codes, values in split_groups(groups)
+            (sums @ holders.T, values)
+            for values, holders in split_columns(groups, len(columns))
         ]
     frames, overall = [], []
-    for (counts, squares), names in tables:
+    for sums, names in tables:
+        has_rows, is_seen = sums[0].any(axis=1), sums[0].any(axis=0)
+        counts, squares = sums[:, has_rows][..., is_seen]
         # The tables take equal parts of alpha, so a large one does not drown the rest.
         found = significance(counts, squares, delta).shared_by(len(tables))
-        frames.append(_describe(counts, squares, outcomes, names, found, delta, alpha))
+        titles = outcomes[has_rows].tolist(), names[is_seen]
+        frames.append(_describe(counts, squares, *titles, found, delta, alpha))
         overall.append(found.overall)
     return Judgement(
         frames[0], dict(zip(columns, frames[1:], strict=False)), min(overall)
     )
-
-
-def split_groups(groups: Array) -> list[tuple[Array, Array]]:
-    """For each column of the intersections `groups`: their codes, and its values."""
-    return [factorize(object_array(column)) for column in zip(*groups, strict=True)]
 
 
 def _describe(

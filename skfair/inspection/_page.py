@@ -110,6 +110,7 @@ def _sizes(report: Figures) -> str:
     sizes = f"{rows}, {len(report.clusters):,} clusters, {len(report.groups):,} groups"
     if report.n_unknown:
         sizes += f"; {report.n_unknown:,} rows of unknown group are left out"
+        sizes += ", except from the columns that they have" if report.by_column else ""
     return sizes
 
 

@@ -6,10 +6,10 @@ import numpy as np
 import pandas as pd
 
 from skfair._data._distances import distance_table
-from skfair._data._labels import read_labels
+from skfair._data._labels import read_labels, split_columns
 from skfair._utils._typing import Array, DataLike, Matrix
 from skfair.cluster import fair_assignment
-from skfair.inspection._cells import NOISE, split_groups
+from skfair.inspection._cells import NOISE
 from skfair.metrics._cells import Cells
 from skfair.metrics._classes import match_classes
 from skfair.metrics._geometry import kmeans_cost
@@ -35,7 +35,8 @@ def cheapest_repair(
     labels, features = cells.outcomes[sample], groups.codes[sample]
     weights = None if weights is None else weights[sample]
     if len(groups.columns) > 1:
-        by_column = [codes for codes, _ in split_groups(groups.labels)]
+        columns = split_columns(groups.labels, len(groups.columns))
+        by_column = [holders.argmax(axis=0) for _, holders in columns]
         features = np.column_stack(by_column)[features]
 
     def repair(costs: Array) -> Array:

@@ -31,8 +31,8 @@ def apply_measure(
         groups = read_groups(
             features, inputs[-1], missing=missing_groups, probabilities=True
         )
-        if groups.has_unknown:
-            kept = np.flatnonzero(groups.codes < len(groups) - 1)
+        if not groups.are_complete.all():
+            kept = np.flatnonzero(groups.are_complete[groups.codes])
             weights = read_weights(weights, inputs[-1], len(groups.codes))
             *inputs, features, weights = (
                 _take(part, kept) for part in (*inputs, features, weights)

@@ -31,10 +31,8 @@ class Cells(NamedTuple):
 
     @property
     def real_groups(self) -> Array:
-        """Mark the groups that are known, and have any weight."""
-        is_real = np.asarray(self.counts.any(axis=0))
-        is_real[-1] &= not self.groups.has_unknown
-        return is_real
+        """Mark the groups that are known in every column, and have any weight."""
+        return np.asarray(self.counts.any(axis=0)) & self.groups.are_complete
 
     def trim(self, table: Array) -> Array:
         """The part of a table like `counts` that is of real clusters and groups."""
@@ -68,7 +66,9 @@ def read_cells(
         clusters = clusters[~is_noise]
     cells = Cells(codes, clusters, groups, groups.tally(codes, len(clusters) + 1))
     if not cells.real_groups.any():
-        raise ValueError("sample_weight is zero in every row whose group is known.")
+        raise ValueError(
+            "No row has both a known group and a sample_weight above zero."
+        )
     if not cells.trim(cells.counts).any():
         raise ValueError("Every row is labelled -1, for noise: there is no cluster.")
     return cells

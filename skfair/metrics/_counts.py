@@ -96,8 +96,12 @@ class GroupCounts:
         self.clusters = cells.clusters[clusters]
         self.groups = cells.groups.labels[groups]
         self.counts, self.noise = cells.trim(counts), counts[-1, groups]
-        self.totals = counts.sum(axis=0)[groups]
-        self.unknown = counts[:-1][clusters, -1] * cells.groups.has_unknown
+        totals = counts.sum(axis=0)
+        self.totals = totals[groups]
+        gaps = ~cells.groups.are_complete
+        self._gap_labels, self._gap_totals = cells.groups.labels[gaps], totals[gaps]
+        self._gap_counts = counts[:-1][clusters][:, gaps]
+        self.unknown = self._gap_counts.sum(axis=1)
         self._columns = cells.groups.columns
 
     @property
@@ -185,7 +189,7 @@ class GroupCounts:
 
     def _misses(self, request: Request) -> Array:
         """By how many rows each bound (row) is missed in each cluster (column)."""
-        counts = np.c_[self.counts, self.unknown][:, : len(request.totals)]
+        counts = np.c_[self.counts, self._gap_counts]
         return request.constraints().misses(counts.T)
 
     @validate_params(BOUND_PARAMETERS, prefer_skip_nested_validation=True)
@@ -202,13 +206,11 @@ class GroupCounts:
         size_max: DataLike = None,
         intersectional: bool = True,
     ) -> Request:
-        groups, totals = self.groups, self.totals
-        if self.unknown.any():  # they count for the sizes
-            groups = object_array([*groups.tolist(), None])
-            totals = np.r_[totals, self.unknown.sum()]
+        # Rows with gaps count for the sizes, and in the columns that they have.
+        groups = object_array([*self.groups.tolist(), *self._gap_labels.tolist()])
         return Request(
             ProtectedSets.of(groups, self._columns, intersectional),
-            totals,
+            np.r_[self.totals, self._gap_totals],
             len(self.clusters),
             delta=delta,
             min_impact_ratio=min_impact_ratio,

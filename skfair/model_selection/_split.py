@@ -114,8 +114,8 @@ class StratifiedByGroupKFold(BaseCrossValidator):
             raise ValueError(
                 f"n_splits={self.n_splits} is more than the {n_rows} rows."
             )
-        is_lone = (found.totals < 2) & (found.probabilities is None)
-        is_lone[-1] &= not found.has_unknown
+        is_lone = (found.totals < 2) & found.are_complete
+        is_lone &= found.probabilities is None
         if is_lone.any():
             raise ValueError(
                 f"The groups {name_some(found.labels[is_lone])} have one row, "

@@ -94,7 +94,10 @@ def test_new_rows_match_by_name_in_either_form():
         (["z", None, "b", " "], ["b", "z", None]),
         (np.array([1, np.nan, 0, np.nan]), [0, 1, None]),
         (pl.Series([1, None, 0, None]), [0, 1, None]),
-        ({"a": [1, None, 0, 2], "b": ["x", "x", "x", ""]}, [(0, "x"), (1, "x"), None]),
+        (
+            {"a": [1, None, 0, None], "b": ["x", "", "x", ""]},
+            [(0, "x"), (1, "x"), None],
+        ),
         ({"a": [0.2, None, 0.7, 0.5], "b": [0.8, None, 0.3, None]}, ["a", "b", None]),
     ],
 )
@@ -124,18 +127,20 @@ def test_new_combinations_come_before_the_unknown(wrap, fit_had_unknown):
         X = frame[["x"]]
         return frame[["a", "b"]], X, backend_for(X).read_points(X)
 
-    last = None if fit_had_unknown else "p"
+    a, b = (None, None) if fit_had_unknown else "pv"
     fitted = read_fit_groups(
-        *inputs(a=["p", "q", "p", last], b=list("uvvv")), missing="ignore"
+        *inputs(a=["p", "q", "p", a], b=[*"uvv", b]), missing="ignore"
     )
     assert fitted.totals.tolist() == ([1, 1, 1, 1] if fit_had_unknown else [1, 2, 1])
     new = read_new_groups(
-        *inputs(a=[None, "q", "p"], b=list("uuu")),
+        *inputs(a=[None, "q", "p", None], b=[None, *"uuu"]),
         estimator_name="",
         known=fitted.labels,
         known_columns=fitted.columns,
         new_combinations=True,
         missing="ignore",
     )
-    assert new.labels.tolist()[2:] == [("q", "v"), ("q", "u"), None]
-    assert np.asarray(new.codes).tolist() == [4, 3, 0]
+    assert new.labels.tolist()[:3] == fitted.labels.tolist()[:3]
+    assert new.has_unknown
+    found = new.labels[np.asarray(new.codes)].tolist()
+    assert found == [None, ("q", "u"), ("p", "u"), (None, "u")]

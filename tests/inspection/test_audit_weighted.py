@@ -78,7 +78,7 @@ def test_rows_of_unknown_group_are_left_out(survey, n_columns):
     frame, known = frame.iloc[:, :n_columns], np.arange(len(X)) % 5 > 0
     labels = np.where(known, labels, 7)  # a cluster that holds no known row
     expected = audit(X[known], labels[known], sensitive_features=frame[known])
-    frame = frame.assign(sex=frame["sex"].astype("Int64").where(known))
+    frame = frame.astype("Int64").where(pd.Series(known), axis=0)
     found = audit(X, labels, sensitive_features=frame, missing_groups="ignore")
     assert_frame_equal(found.cells, expected.cells, check_dtype=False)
     assert found.summary == pytest.approx(expected.summary)
