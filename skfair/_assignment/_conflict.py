@@ -119,5 +119,9 @@ def _advice(book: Rulebook, conflict: list[_Rule]) -> str | None:
         {name: ladder for name, ladder in ladders.items() if name in names},
         lambda request: bool(replace(book, request=request).is_feasible()),
     )
-    opening = "works" if book.is_exact else "leaves room if rows could split"
-    return changes and f"The nearest setting that {opening} is {changes}."
+    if book.is_exact:
+        return changes and f"The nearest setting that works is {changes}."
+    return changes and (
+        f"The nearest setting that leaves room if rows could split is {changes}. "
+        "Whole rows may need it a little looser."
+    )

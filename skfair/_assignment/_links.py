@@ -1,8 +1,10 @@
 """Pairs of rows that must, or must not, share a cluster."""
 
+import warnings
 from typing import NamedTuple
 
 import numpy as np
+import pandas as pd
 from scipy import sparse
 from scipy.sparse.csgraph import breadth_first_order, connected_components
 
@@ -59,6 +61,20 @@ class Links(NamedTuple):
 
 
 NO_LINKS = Links()
+
+
+def warn_if_labels(links: Links, X: DataLike) -> None:
+    """Warn if the positions could as well be labels of other rows in a pandas index."""
+    rows = np.unique(np.r_[links.must, links.cannot])
+    if not (len(rows) and isinstance(X, pd.DataFrame)):
+        return
+    if np.isin(rows, X.index).all() and (X.index[rows] != rows).any():
+        warnings.warn(
+            "must_link and cannot_link are read as row positions, but these numbers "
+            "are also index labels of other rows. If you meant labels, convert them "
+            "with index.get_indexer; if positions, reset the index.",
+            stacklevel=2,
+        )
 
 
 def _read_pairs(pairs: DataLike, title: str, n_rows: int) -> Array:

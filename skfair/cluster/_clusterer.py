@@ -7,7 +7,7 @@ from typing import Any, ClassVar, Self
 
 from sklearn.base import BaseEstimator, ClusterMixin
 
-from skfair._assignment._links import Links
+from skfair._assignment._links import Links, warn_if_labels
 from skfair._assignment._parameters import BOUND_PARAMETERS, Request, check_size
 from skfair._data._columns import check_same_order, names_of
 from skfair._data._groups import Groups
@@ -121,6 +121,7 @@ class BaseFairClusterer(ClusterMixin, BaseEstimator, ABC):
                 check_same_order(getattr(self, name, None), names_of(X), name, "X")
             groups = self._read_fit_groups(features, X, data, sample_weight)
             links = Links.read(must_link, cannot_link, data.shape[0])
+            warn_if_labels(links, X)
             if links:
                 refuse_lazy(X, "X, with must_link or cannot_link,")
             if features is None:

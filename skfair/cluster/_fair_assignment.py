@@ -10,7 +10,7 @@ from scipy import sparse
 from skfair._assignment._forbidden import costs_of_matrix, read_costs
 from skfair._assignment._item_solver import ItemSolution
 from skfair._assignment._items import Items
-from skfair._assignment._links import Links
+from skfair._assignment._links import Links, warn_if_labels
 from skfair._assignment._parameters import BOUND_PARAMETERS, Request, check_size
 from skfair._assignment._parts import check_same_certainty, extend_rule
 from skfair._assignment._problem import solve_request
@@ -248,6 +248,7 @@ def fair_assignment(
     )
     check_size(n_clusters, len(groups))
     links = Links.read(must_link, cannot_link, n_rows)
+    warn_if_labels(links, costs)
     request = Request.of(
         groups,
         n_clusters,

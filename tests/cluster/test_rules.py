@@ -228,3 +228,14 @@ def test_given_centres_must_have_the_columns_of_X_in_their_order(kind, name):
     model = kind(2, **{name: homes[:2][["lon", "lat"]]})
     with pytest.raises(ValueError, match=f"{name} has 'lon' where X has .* 'lat'"):
         model.fit(homes, sensitive_features=groups)
+
+
+def test_links_that_could_be_index_labels_get_a_warning():
+    X, _ = people(60)
+    frame, model = pd.DataFrame(X**2), FairKMeans(2, n_init=1)
+    for call in model.fit, fair_assignment:
+        call(frame, must_link=[(0, 1)])
+        call(frame.set_axis(frame.index + 100), must_link=[(0, 1)])
+        call(frame.set_axis(frame.index.astype(str)), must_link=[(0, 1)])
+        with pytest.warns(UserWarning, match="also index labels of other rows"):
+            call(frame[::-1], must_link=[(0, 1)])
