@@ -28,9 +28,11 @@ _WARMTH, _SPLIT_PER_CELL, _MOST_WARMTH = 0.2, 2, 0.5
 # Unequal temperatures shift a border, so a cluster takes the median one if it lies
 # between these multiples of its own.
 _SHARED_TEMPERATURE = 1 / 6, 2.0
-# Damping, as a share of the curvature of an average cell that is all split: the first,
-# and the least that a new solve inherits, since its cells may have emptied.
-_FIRST_DAMPING, _LEAST_DAMPING = 0.1, 1e-3
+# Damping, as a share of the curvature of an average cell that is all split.
+_FIRST_DAMPING = 0.1
+# A new solve inherits at least the curvature of this many split rows, since the few
+# rows that gave a cell its own may have left.
+_LEAST_DAMPING_ROWS = 0.15
 # A cluster's counts are far off beyond this many tolerances.
 _FAR_OFF = 5.0
 _COOLING = 4.0
@@ -178,7 +180,8 @@ def newton(
     for a cell, and a quarter of the rows that the cluster splits with others.
     """
     dual, temperatures, damping, _ = state
-    damping, totals = np.maximum(damping, _LEAST_DAMPING), costs.rows.totals
+    least = _LEAST_DAMPING_ROWS * dual.prices.size / len(costs.rows)
+    damping, totals = np.maximum(damping, least), costs.rows.totals
     cell_sizes = np.maximum(totals, 1)[:, None] / len(damping)
     row = totals.sum() / len(costs.rows)
     current = smooth_pass(costs, dual.prices, temperatures, summarize)
