@@ -149,7 +149,8 @@ def refuse_lazy(data: DataLike, title: str) -> None:
 
 def count_codes(codes: Array, n_codes: int, weights: Array | None = None) -> Array:
     """Count each of the codes, or add up its `weights`. Both may be lazy."""
-    return np.asarray(np.bincount(codes, weights=weights, minlength=n_codes))
+    counts: Any = np.bincount(codes, weights=weights, minlength=n_codes)
+    return counts.compute(optimize_graph=False) if is_lazy(counts) else counts
 
 
 def rows_by_code(codes: Array, counts: Array) -> list[Array]:

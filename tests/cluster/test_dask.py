@@ -1,3 +1,4 @@
+import logging
 import pickle
 
 import dask
@@ -49,6 +50,16 @@ def data():
     X, _, groups = make_fair_blobs(24_000, 3, groups=[3, 2, 1], random_state=0)
     order = np.argsort(groups, kind="stable")
     return X[order], groups[order]
+
+
+def test_the_scheduler_sees_one_task_for_each_key(on_cluster, blobs, caplog):
+    X, groups = (da.from_array(part, 120) for part in blobs)
+    logger = logging.getLogger("distributed.scheduler")
+    logger.addHandler(caplog.handler)
+    labels = FairKMeans(3, n_init=1).fit_predict(X, sensitive_features=groups)
+    metrics.balance_score(labels, sensitive_features=groups)
+    logger.removeHandler(caplog.handler)
+    assert "run_spec" not in caplog.text
 
 
 def test_arrays_match_the_local_result(on_cluster, data):

@@ -29,7 +29,8 @@ class Partitions:
         if isinstance(data, da.Array):
             if data.ndim > 1 and data.numblocks[1] > 1:
                 data = data.rechunk({1: -1})
-            self.blocks, lengths = list(data.to_delayed().ravel()), data.chunks[0]
+            self.blocks = list(data.to_delayed(optimize_graph=False).ravel())
+            lengths = data.chunks[0]
         else:
             refuse_broken_persist(data)
             self.blocks = drop_unused_columns(data).to_delayed(optimize_graph=False)

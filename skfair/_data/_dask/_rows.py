@@ -3,6 +3,9 @@
 A pass sends a function and a few small tables to each partition, runs the same kernels
 there, and brings back sums. Partitions are read anew for each pass, unless the user
 has persisted them.
+
+No graph is optimised. Fusion differs from one call to the next, and the scheduler warns
+of deadlocks when a key that it still holds comes with another task.
 """
 
 from collections.abc import Callable, Iterator
@@ -51,8 +54,8 @@ class LazyRows(Rows):
 
     def regroup(self, codes: Any, n_codes: int) -> "LazyRows":
         # Computed first, or every partition of X would be held until they are ready.
-        codes = codes.persist()
-        codes.max().compute()
+        codes = codes.persist(optimize_graph=False)
+        codes.max().compute(optimize_graph=False)
         return LazyRows(self.X, codes, n_codes, self.weights, width=self.width)
 
     def label(self, match: Callable[[Chunk], Any], deal: Any, n_entries: int) -> Any:
