@@ -200,7 +200,7 @@ def options(n_rows: int) -> list[dict]:
         "FairAnticlustering": (cluster.FairAnticlustering(10), {}),
         "FrechetAligner": (FrechetAligner(), {}),
     }
-    if n_rows < 10**5:  # beyond that, the search for neighbours takes minutes
+    if n_rows < 10**5:  # in 20 columns, the search for neighbours is quadratic
         cases["FairSpectralClustering"] = cluster.FairSpectralClustering(10), {}
     plain = KMeans(10, n_init=10, random_state=0)
     rows = [{"fit": "KMeans", f"{n_rows:,} rows": seconds(partial(plain.fit, X))}]

@@ -219,8 +219,9 @@ def _sort_into_types(
     boxes of least variance, which is exact where there are few distinct ones.
     """
     n_items, n_groups = shares.shape
-    types = np.asarray(shares.argmax(axis=1))
-    mixed = np.flatnonzero(shares[np.arange(n_items), types] < 1 - 1e-12)
+    # By products, since a sparse argmax loops over the rows in Python.
+    types = np.rint(shares @ np.arange(n_groups)).astype(int)
+    mixed = np.flatnonzero((shares * shares).sum(axis=1) < 1 - 1e-12)
     if len(mixed):
         few = dense_rows(shares, mixed[:: 1 + len(mixed) // _MOST_TYPED])
         tree = DecisionTreeRegressor(max_leaf_nodes=n_types, random_state=0)
