@@ -15,13 +15,16 @@ OLDEST_SLOW := Adversarial or Fairoid or adult or postgres or wide \
 # pip compiles nothing ahead, so what is imported must be cached when it is.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo test lint docs test-oldest test-newest test-install
+.PHONY: demo test test-slow lint docs test-oldest test-newest test-install
 
 demo: .venv-demo/ready
 	.venv-demo/bin/python examples/demo.py
 
 test: .venv/ready
-	$(BIN)/pytest -q -n 2 --dist loadgroup
+	$(BIN)/pytest -q -n 2 --dist loadgroup -m "not slow"
+
+test-slow: .venv/ready
+	$(BIN)/pytest -q -m slow
 
 lint: .venv/ready
 	$(BIN)/ruff check .

@@ -51,6 +51,7 @@ def test_reference_lists_every_public_name(module):
     )
 
 
+@pytest.mark.slow
 def test_demo_needs_no_download(tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("SKFAIR_DATA", str(tmp_path))
@@ -62,6 +63,7 @@ def test_demo_needs_no_download(tmp_path, monkeypatch, capsys):
     }
 
 
+@pytest.mark.slow
 def test_quick_reproduction_resumes(real_data, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     reproduction = paper.Reproduction(quick=True)

@@ -63,7 +63,14 @@ def outputs(model, X):
 
 
 @no_groups
-@pytest.mark.parametrize("estimator", ALL + PAIRWISE, ids=name)
+@pytest.mark.parametrize(
+    "estimator",
+    [
+        pytest.param(estimator, marks=pytest.mark.slow if is_deep(estimator) else ())
+        for estimator in ALL + PAIRWISE
+    ],
+    ids=name,
+)
 def test_scikit_learn_checks(estimator):
     results = estimator_checks.check_estimator(estimator, on_fail=None)
     failed = {

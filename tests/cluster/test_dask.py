@@ -87,6 +87,7 @@ def test_arrays_match_the_local_result(on_cluster, data):
     )
 
 
+@pytest.mark.slow
 def test_frames_with_duplicates_and_an_empty_partition(on_cluster, data, tmp_path):
     X, groups = data
     frame = pd.DataFrame((X / 4).round(), columns=list("xyz")).assign(

@@ -96,6 +96,7 @@ def test_missing_file_says_where_to_put_it(tmp_path):
         ("mtfl", {"size": 8}, [1649, 11_346]),
     ],
 )
+@pytest.mark.slow
 def test_loaders_are_ready_to_fit(real_data, name, options, sizes):
     bunch = getattr(datasets, f"fetch_{name}")(download_if_missing=False, **options)
     assert (

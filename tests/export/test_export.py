@@ -409,6 +409,7 @@ def fitted_large(n_numbers, n_categories, n_clusters):
 
 
 @pytest.mark.parametrize("shape", [(1100, 2, 2), (2, 2100, 2), (12, 2, 200)])
+@pytest.mark.slow
 def test_wide_data_and_many_clusters_stay_within_the_limits(engine, shape):
     model, frame = fitted_large(*shape)
     assert_array_equal(engine.predict(model, frame), model.predict(frame))

@@ -141,6 +141,7 @@ def test_misspelt_option_is_refused():
         metrics.make_fairness_scorer(metrics.frechet_distance, normalise=True)
 
 
+@pytest.mark.slow
 def test_search_on_adult_picks_fairness(real_data, routing):
     X, _, groups, _ = real_data("Adult full").sample(6000)
     model = make_pipeline(
