@@ -61,7 +61,10 @@ def fit_proxy(
     truth = np.eye(len(groups))[codes] if truth is None else truth
     roots = np.sqrt(weights)[:, None]
     calibration = np.linalg.lstsq(roots * unseen, roots * truth)[0]
-    return Proxy(final, estimate(final, X), unseen, calibration)
+    # The estimates must add up to the true totals, or no counts might meet the bounds.
+    seen = estimate(final, X)
+    calibration += np.average(truth - seen @ calibration, axis=0, weights=weights)
+    return Proxy(final, seen, unseen, calibration)
 
 
 def _default_classifier(X: Matrix, seed: int) -> Any:

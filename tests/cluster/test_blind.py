@@ -4,13 +4,15 @@ import pickle
 
 import numpy as np
 import pytest
-from numpy.testing import assert_array_equal
+from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
 from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.tree import DecisionTreeClassifier
 
+from skfair._centers._proxy import fit_proxy
+from skfair._data._groups import read_groups
 from skfair.cluster import FairKMeans, FairKMedian
 from skfair.exceptions import InfeasibleConstraintsError
 from skfair.metrics import impact_ratio_score
@@ -115,6 +117,16 @@ def test_rare_groups_and_single_groups_fit():
     for features in np.r_[9, groups[1:]], np.zeros(600):
         model = blind(proxy=LogisticRegression()).fit(X, sensitive_features=features)
         assert len(set(model.predict(X))) == 4
+
+
+def test_the_estimates_of_small_groups_add_up_to_their_true_totals():
+    """Otherwise the relaxation can be infeasible, whatever the prices."""
+    rng = np.random.default_rng(0)
+    groups = rng.choice(12, 500, p=rng.dirichlet(np.ones(12)))
+    X = rng.normal(size=(500, 2)) + np.c_[groups % 2, groups % 3] * 2
+    proxy = fit_proxy(None, X, read_groups(groups, X), rng)
+    totals = np.unique(groups, return_counts=True)[1]
+    assert_allclose((proxy.seen @ proxy.calibration).sum(axis=0), totals)
 
 
 def test_rules_that_need_more_than_X_are_refused():
