@@ -27,6 +27,12 @@ from tests.oracles import violation
 from tests.samples import class_of_one_group, two_pure_batches
 
 QUICK = {"n_clusters": 3, "max_epochs": 1, "random_state": 0}
+KINDS = [
+    FairFrechetClustering,
+    partial(FairFrechetClustering, objective="paper"),
+    AdversarialFairClustering,
+    FairoidClustering,
+]
 GPUS = [
     pytest.param(name, marks=pytest.mark.skipif(not found, reason=f"no {name} device"))
     for name, found in [
@@ -45,6 +51,7 @@ def digits():
     return np.where(groups[:, None], 16 - X, X), y, groups
 
 
+@pytest.mark.slow
 def test_weight_hides_the_group_and_keeps_the_detail():
     X, y, groups = make_fair_blobs(
         2500, 6, groups=[2, 1], group_shift=3, random_state=0
@@ -141,6 +148,7 @@ def test_fairoids_end_equally_far_from_each_centre(blobs):
     assert gaps[1] < gaps[0] / 4
 
 
+@pytest.mark.slow
 def test_images_and_their_negatives(digits):
     X, y, groups = digits
     model = FairFrechetClustering(
@@ -241,15 +249,7 @@ class NoHostSync(TorchDispatchMode):
 
 
 @pytest.mark.parametrize("shape", [None, (8, 8)])
-@pytest.mark.parametrize(
-    "kind",
-    [
-        FairFrechetClustering,
-        partial(FairFrechetClustering, objective="paper"),
-        AdversarialFairClustering,
-        FairoidClustering,
-    ],
-)
+@pytest.mark.parametrize("kind", KINDS)
 def test_device_discipline_without_a_gpu(digits, monkeypatch, shape, kind):
     """A tensor with no device lands on "meta" and fails; streaming changes nothing."""
     X, groups = digits[0][:100], digits[2][:100]
@@ -276,6 +276,21 @@ def test_gpu_model_predicts_on_a_cpu(digits, device):
     labels = pickle.loads(pickle.dumps(model)).set_params(device="cpu").predict(X)
     assert np.mean(labels == model.labels_) > 0.99
     assert matched_accuracy_score(y, labels) > 0.9
+
+
+@pytest.mark.skipif(not torch.cuda.is_available(), reason="no cuda device")
+@pytest.mark.parametrize("shape", [None, (8, 8)])
+@pytest.mark.parametrize("kind", KINDS)
+def test_cuda_repeats_a_fit_whether_or_not_rows_are_streamed(
+    digits, monkeypatch, shape, kind
+):
+    X, _, groups = digits
+    model = kind(**QUICK, image_shape=shape, device="cuda")
+    expected = model.fit_transform(X, sensitive_features=groups)
+    monkeypatch.setattr(_device, "_free_memory", lambda device: 0)
+    assert_array_equal(model.fit_transform(X, sensitive_features=groups), expected)
+    on_cpu = model.set_params(device="cpu").transform(X)
+    assert_allclose(on_cpu, expected, atol=1e-3)
 
 
 def test_bfloat16_is_asked_of_the_chosen_card(monkeypatch):
