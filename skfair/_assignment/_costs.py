@@ -45,7 +45,9 @@ class Costs:
     @cached_property
     def ceiling(self) -> float:
         """A cost that no allowed assignment reaches."""
-        return np.inf
+        largest = max(self.map(lambda _, block: float(abs(block).max())))
+        # Doubled, which is far more than rounding could add.
+        return (2 * largest or 1.0) * float(self.rows.totals.sum())
 
     def regroup(
         self, codes: Array, n_codes: int, weights: Array | None = None

@@ -4,8 +4,6 @@ A chunk's block of costs is then sparse too, so a pass takes time in the number 
 allowed placements, however many clusters there are.
 """
 
-from functools import cached_property
-
 import numpy as np
 from scipy import sparse
 from sklearn.utils import check_array
@@ -96,12 +94,6 @@ def costs_of_matrix(
 
 class SparseCosts(Costs):
     """`Costs` in which each row has at least one allowed cluster."""
-
-    @cached_property
-    def ceiling(self) -> float:
-        entries = self.rows.X.data
-        margin = np.ptp(entries) or 1.0  # far more than rounding could add
-        return float((entries.max() + margin) * self.rows.totals.sum())
 
     def regroup(
         self, codes: Array, n_codes: int, weights: Array | None = None

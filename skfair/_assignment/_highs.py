@@ -41,8 +41,9 @@ def search_integers(
         model.setOptionValue(name, value)
     model.setInteger(list(range(n_integers)))
     run(model)
-    solution = model.getSolution()
-    return np.array(solution.col_value) if solution.value_valid else None
+    # An undecided LP also leaves values, which are no solution.
+    found = model.getInfo().primal_solution_status == highspy.kSolutionStatusFeasible
+    return np.array(model.getSolution().col_value) if found else None
 
 
 def run(model: highspy.Highs) -> None:

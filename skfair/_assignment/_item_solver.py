@@ -18,7 +18,6 @@ from skfair._assignment._constraints import NOISE, Constraints
 from skfair._assignment._costs import Costs
 from skfair._assignment._dual import Dual, NewtonState
 from skfair._assignment._program import solve_program
-from skfair._assignment._relaxation import InfeasibleRelaxation
 from skfair._assignment._repair import repair
 from skfair._assignment._rule import Rule
 from skfair._assignment._rulebook import Rulebook
@@ -27,6 +26,7 @@ from skfair._assignment._ties import fit_rule
 from skfair._data._rows import count_codes
 from skfair._data._shares import Shares, weighted_sums
 from skfair._utils._typing import Array
+from skfair.exceptions import InfeasibleConstraintsError
 
 # The moves gathered for each cell, beyond two for each row missed, and their growth.
 _FIRST_QUOTA, _GROWTH, _MOST_ARCS = 16, 8, 300_000
@@ -85,7 +85,7 @@ class ItemSolver:
         costs = items.costs(costs)
         try:
             relaxed = relax_types(book.relaxation, costs, state)
-        except InfeasibleRelaxation:
+        except InfeasibleConstraintsError:
             raise explain_conflict(book, is_proven=True) from None
         multipliers = np.zeros(book.constraints.floor.shape)
         multipliers[book.is_relaxed] = relaxed.dual.variables

@@ -35,8 +35,9 @@ class Outcome(NamedTuple):
     bound: float
 
     @property
-    def is_infeasible(self) -> bool:
-        return self.bound == np.inf
+    def is_feasible(self) -> bool | None:
+        """None if the search has neither found an `x` nor ruled one out."""
+        return False if self.bound == np.inf else self.x is not None or None
 
 
 def solve_program(

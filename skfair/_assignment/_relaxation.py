@@ -29,6 +29,7 @@ from skfair._assignment._highs import (
 )
 from skfair._assignment._working_set import WorkingSet, cutoffs
 from skfair._utils._typing import Array
+from skfair.exceptions import InfeasibleConstraintsError
 
 # The rows that a cell may take in the first round of pricing; each round takes more.
 _FIRST_QUOTA = 16
@@ -39,13 +40,6 @@ _FIRST_MOVES = 150
 _FIRST_PENALTY, _PENALTY_GROWTH = 20, 10
 # The widest ratio of costs that HiGHS is asked to handle, and its tolerance.
 _COST_RANGE, _TOLERANCE = 1e7, 1e-9
-
-
-class InfeasibleRelaxation(Exception):
-    """Even split rows cannot meet the bounds; these `multipliers` prove it."""
-
-    def __init__(self, multipliers: Array) -> None:
-        self.multipliers = multipliers
 
 
 class RestrictedLP:
@@ -88,15 +82,12 @@ class RestrictedLP:
         )
         self._add_moves(*np.nonzero(first))
 
-    def relax(
-        self, constraints: Constraints, multipliers: Array, ceiling: float = np.inf
-    ) -> tuple[Array, Dual]:
+    def relax(self, constraints: Constraints, multipliers: Array) -> tuple[Array, Dual]:
         """Return the optimal fractional placement, and its dual variables.
 
         `multipliers` are those of the reference prices. Each inequality's surplus
-        costs its multiplier, which gives back what the prices add to the moves. If the
-        dual passes `ceiling`, which no assignment costs, `InfeasibleRelaxation` is
-        raised.
+        costs its multiplier, which gives back what the prices add to the moves. A dual
+        above the cost of every assignment proves that there is none.
         """
         matrix, limits, bounds, signs = constraints.inequalities
         n_groups, n_clusters = self._start.shape
@@ -134,8 +125,12 @@ class RestrictedLP:
 
         def check(row_duals: Array) -> None:
             prices, optimal = dual_of(row_duals)
-            if self._rows.priced_cost(prices) - constraints.support(optimal) > ceiling:
-                raise InfeasibleRelaxation(optimal)
+            bound = self._rows.priced_cost(prices) - constraints.support(optimal)
+            if bound > self._rows.source.ceiling:
+                raise InfeasibleConstraintsError(
+                    "The rules cannot hold together, even if rows could be split "
+                    "between clusters. Loosen the bounds or the sizes."
+                )
 
         dual = dual_of(self._generate(check=check))
         return self._placed(), dual

@@ -96,8 +96,9 @@ class Rulebook:
         return bool((most - least < 1)[c.soft & self.is_relaxed].any())
 
     def has_room(self) -> bool:
-        """Whether the bounds alone can hold if items may split."""
-        return has_room(self.constraints.select(self.is_relaxed), self.items)
+        """False if the bounds alone are proven not to hold, though items may split."""
+        relaxed = self.constraints.select(self.is_relaxed)
+        return has_room(relaxed, self.items) is not False
 
     def is_feasible(self) -> bool | None:
         """Whether the rules can hold, or None if a bounded search cannot tell.
@@ -110,11 +111,10 @@ class Rulebook:
         if len(kinds.clusters) > _MOST_ARCS:
             return None
         strict = _without_presence(self.constraints.select(self.is_relaxed))
-        if solve_program(kinds, strict, n_whole=0).is_infeasible:
+        if solve_program(kinds, strict, n_whole=0).is_feasible is False:
             return False
         loose = self.constraints.loosened(self.allowances()[-1])
-        outcome = solve_program(kinds, loose, n_whole=n_whole)
-        return False if outcome.is_infeasible else outcome.x is not None or None
+        return solve_program(kinds, loose, n_whole=n_whole).is_feasible
 
     @property
     def is_exact(self) -> bool:
@@ -160,15 +160,18 @@ class Rulebook:
         return kinds._replace(apart=np.searchsorted(whole, items.apart)), n_whole
 
 
-def has_room(constraints: Constraints, items: Items) -> bool:
-    """Whether the `constraints` can hold if the `items` may split and go anywhere."""
+def has_room(constraints: Constraints, items: Items) -> bool | None:
+    """Whether the `constraints` can hold if the `items` may split and go anywhere.
+
+    None if HiGHS cannot tell, as where the items' shares are all but equal.
+    """
     relaxed = _without_presence(constraints)
     if not relaxed.violation(relaxed.even_split()):
         return True
     anywhere = _as_candidates(
         items.type_shares, items.type_totals, None, relaxed.n_clusters
     )
-    return not solve_program(anywhere, relaxed, n_whole=0).is_infeasible
+    return solve_program(anywhere, relaxed, n_whole=0).is_feasible
 
 
 def _without_presence(constraints: Constraints) -> Constraints:

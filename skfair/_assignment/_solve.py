@@ -122,7 +122,7 @@ def relax(
         rows, start = _by_interior_point(costs, relaxation)
     was_hard = not is_near or start.prices.size > _MANY_CELLS
     program = RestrictedLP(rows, start.prices)
-    placed, dual = program.relax(relaxation, start.variables, costs.ceiling)
+    placed, dual = program.relax(relaxation, start.variables)
     bound = rows.priced_cost(dual.prices) - relaxation.support(dual.variables)
     return Solution(
         rows, placed, dual.prices, dual, bound, bound, 0.0, was_hard

@@ -24,6 +24,8 @@ class WorkingSet:
 
     Attributes
     ----------
+    source : Costs
+        Of all the rows.
     costs : ndarray of shape (n_blocks, n_clusters)
         Infinite where a placement is forbidden.
     groups, sizes, keys, homes : ndarray of shape (n_blocks,)
@@ -35,7 +37,7 @@ class WorkingSet:
     """
 
     def __init__(self, source: Costs, anchor: Array, margins: Array) -> None:
-        self._source, self._anchor = source, anchor
+        self.source, self._anchor = source, anchor
         self.costs = np.empty((0, anchor.shape[1]))
         self.groups, self.sizes = np.empty(0, np.int32), np.empty(0)
         self.keys, self.homes = np.empty(0, np.uint64), np.empty(0, np.int32)
@@ -141,7 +143,7 @@ class WorkingSet:
 
         before, known = len(self), np.sort(self.keys)
         no_margins = np.full(prices.size, -np.inf)
-        self._append(join(self._source.map(moving)), quota, no_margins)
+        self._append(join(self.source.map(moving)), quota, no_margins)
         return len(self) > before
 
     @staticmethod
@@ -172,8 +174,8 @@ class WorkingSet:
         kept = np.flatnonzero(gaps <= cutoff[cells])
         first, sizes = merge_keys(keys[kept], sizes[kept])
         if len(new := kept[first]):
-            taken = self._source.rows.take(rows[new])
-            costs, homes = by_row(self._source.measure(taken.X)), homes[new]
+            taken = self.source.rows.take(rows[new])
+            costs, homes = by_row(self.source.measure(taken.X)), homes[new]
             self.outside -= count_table(taken.groups, homes, self.outside.shape, sizes)
             self._outside_cost -= (costs[np.arange(len(new)), homes] * sizes).sum()
             self.epsilon = float(np.finfo(costs.dtype).eps)

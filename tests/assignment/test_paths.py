@@ -11,6 +11,7 @@ from scipy.optimize import linear_sum_assignment
 from benchmarks.solver import draw_small_problem
 from skfair._assignment import _solve
 from skfair._assignment._bounds import Bounds
+from skfair._assignment._constraints import Constraints
 from skfair._assignment._costs import Costs
 from skfair._assignment._dual import anneal, cold_start
 from skfair._assignment._feasibility import find_feasible
@@ -22,6 +23,7 @@ from skfair._assignment._relaxation import RestrictedLP
 from skfair._assignment._rounding import _toward_feasible, distant_rounding
 from skfair._assignment._working_set import WorkingSet
 from skfair.cluster import fair_assignment
+from skfair.exceptions import InfeasibleConstraintsError
 from tests.oracles import full_lp, whole_row_optimum
 
 RULES = [
@@ -185,3 +187,12 @@ for name in "FairKMeans", "FairletClustering", "VariationalFairClustering":
         ).returncode
         == 0
     )
+
+
+def test_column_generation_ends_on_bounds_that_cannot_hold():
+    costs, _, _ = problem(RULES[0], 1)
+    too_small = Constraints.of_sizes(costs.rows.totals, 5, most=len(costs.rows) / 6)
+    prices = np.zeros((3, 5))
+    program = RestrictedLP(WorkingSet(costs, prices, np.zeros(5)), prices)
+    with pytest.raises(InfeasibleConstraintsError, match="even if rows could be split"):
+        program.relax(too_small, np.zeros((1, 5)))
