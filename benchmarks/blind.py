@@ -5,6 +5,7 @@ race and country, and are either 0 and 1 or standardised like the others.
 """
 
 import sys
+from contextlib import suppress
 from functools import partial
 
 import numpy as np
@@ -22,6 +23,7 @@ from benchmarks.harness import markdown, seconds
 from benchmarks.setups import load
 from skfair import datasets
 from skfair.cluster import FairKMeans
+from skfair.exceptions import InfeasibleConstraintsError
 from skfair.metrics import proportional_balance_score
 
 N_SPLITS = 5
@@ -29,6 +31,9 @@ N_SPLITS = 5
 
 def read(name: str):
     """Rows, groups and the number of clusters."""
+    if name == "Adult by race":
+        races = datasets.fetch_adult(subset="train", group="race").sensitive_features
+        return load("Adult").X, np.asarray(races), 10
     if "one-hot" not in name:
         return load(name).X, load(name).groups, 10
     people = datasets.fetch_adult(subset="train")
@@ -70,8 +75,12 @@ def held_out(model, X, truth, split: int, features=None) -> dict:
 
 
 def medians(*arguments, **keywords) -> dict:
-    splits = [held_out(*arguments, split, **keywords) for split in range(N_SPLITS)]
-    return pd.DataFrame(splits).median().to_dict()
+    """Over the splits on which a rule was found."""
+    splits = []
+    for split in range(N_SPLITS):
+        with suppress(InfeasibleConstraintsError):
+            splits.append(held_out(*arguments, split, **keywords))
+    return {"refused": N_SPLITS - len(splits)} | pd.DataFrame(splits).median().to_dict()
 
 
 def rules(name: str) -> list[dict]:
@@ -112,6 +121,7 @@ if __name__ == "__main__":
         "Adult",
         "Adult one-hot",
         "Adult one-hot, scaled",
+        "Adult by race",
         "Bank",
         "Diabetes",
         "probabilities",

@@ -73,6 +73,7 @@ def fit_blind(
     planned = items.type_shares.T @ descent.state.counts
     items = items.refined(n_clusters)
     centers, state, error = descent.centers, descent.state.newton, 0 * planned
+    fair = None
     for n_rounds in range(1, _MOST_ROUNDS + 1):
         stored = centers.astype(rows.X.dtype)
         costs = objective.costs(rows, stored.astype(float))
@@ -93,10 +94,12 @@ def fit_blind(
             for known, own in [(groups, labels), (estimated, labels), (groups, unseen)]
         )
         sizes_hold = not chance.constraints.misses(counts)[0].any()
-        is_fair = sizes_hold and chance.explains(counts) and chance.explains(held_out)
-        if is_fair and n_rounds >= _FEWEST_ROUNDS:
-            counts = counts * unit
-            return BlindClustering(stored, rule, labels, cost, counts, descent.n_iter)
+        if sizes_hold and chance.explains(counts) and chance.explains(held_out):
+            fair = BlindClustering(
+                stored, rule, labels, cost, counts * unit, descent.n_iter
+            )
+        if fair and n_rounds >= _FEWEST_ROUNDS:
+            return fair
         found = expected - planned + chance.beyond(held_out - expected, expected)
         error += _DAMPING * (found - error)
     raise _out_of_reach(request, counts, held_out, sizes_hold)
@@ -107,15 +110,24 @@ def _aim(
 ) -> Constraints:
     """The bounds under which counts plus `error` are within `wanted` by the `margins`.
 
-    Where X says too little to move the counts so far, they move as far as it allows.
+    Where X says too little to move the counts so far, they move part of the way. There
+    must be room for twice the move, since prices grow without limit at the edge.
     """
     sums, on_size = wanted.sums(error), (wanted.level == 0)[:, None]
-    rise = margins - sums + on_size * np.outer(wanted.low, sums[0])
-    fall = margins + sums - on_size * np.outer(wanted.high, sums[0])
+    rise = on_size * np.outer(wanted.low, sums[0]) - sums
+    fall = sums - on_size * np.outer(wanted.high, sums[0])
+    rise[0] = fall[0] = 0  # `_keeping_sizes` sees to the sizes
+
+    def moved(part: float, reach: float = 1) -> Constraints:
+        return replace(
+            wanted,
+            floor=wanted.floor + part * (margins + reach * rise),
+            ceiling=wanted.ceiling - part * (margins + reach * fall),
+        )
+
     for part in 1, 1 / 2, 1 / 4:
-        floor, ceiling = wanted.floor + part * rise, wanted.ceiling - part * fall
-        if has_room(aim := replace(wanted, floor=floor, ceiling=ceiling), items):
-            return aim
+        if all(has_room(moved(part, reach), items) for reach in (2, 1)):
+            return moved(part)
     return wanted
 
 

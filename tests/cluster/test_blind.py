@@ -11,6 +11,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.tree import DecisionTreeClassifier
 
+from skfair._centers import _blind
 from skfair._centers._proxy import fit_proxy
 from skfair._data._groups import read_groups
 from skfair.cluster import FairKMeans, FairKMedian
@@ -117,6 +118,20 @@ def test_rare_groups_and_single_groups_fit():
     for features in np.r_[9, groups[1:]], np.zeros(600):
         model = blind(proxy=LogisticRegression()).fit(X, sensitive_features=features)
         assert len(set(model.predict(X))) == 4
+
+
+def test_a_fair_rule_is_kept_when_a_later_correction_overshoots(monkeypatch):
+    X, groups = applicants(3000)
+    aims = []
+
+    def aim(wanted, *_):
+        aims.append(wanted)
+        return wanted if len(aims) == 1 else wanted.loosened(wanted.soft * len(X))
+
+    monkeypatch.setattr(_blind, "_aim", aim)
+    labels = blind(proxy=LogisticRegression()).fit_predict(X, sensitive_features=groups)
+    assert len(aims) > 1
+    assert impact_ratio_score(labels, sensitive_features=groups) > 0.7
 
 
 def test_the_estimates_of_small_groups_add_up_to_their_true_totals():
