@@ -13,6 +13,7 @@ extensions = [
     "myst_parser",
     "numpydoc",
     "sphinx.ext.autodoc",
+    "sphinx.ext.autosummary",
 ]
 html_theme = "furo"
 exclude_patterns = ["_build"]
@@ -27,9 +28,18 @@ plot_html_show_formats = plot_html_show_source_link = False
 _INHERITED = r"[gs]et_params|set_output|get_metadata_routing|set_\w+_request"
 
 
+def is_plumbing(app, what, name, *_):
+    """Leave out the methods that every scikit-learn estimator has."""
+    return True if re.fullmatch(_INHERITED, name) else None
+
+
+def list_contents(app, what, name, module, options, lines):
+    """Open each module with a table of its public names."""
+    if what == "module":
+        lines += ["", ".. autosummary::", "   :nosignatures:", ""]
+        lines += [f"   {public}" for public in module.__all__]
+
+
 def setup(app):
-    """Leave out the plumbing that every scikit-learn estimator has."""
-    app.connect(
-        "autodoc-skip-member",
-        lambda app, what, name, *_: True if re.fullmatch(_INHERITED, name) else None,
-    )
+    app.connect("autodoc-skip-member", is_plumbing)
+    app.connect("autodoc-process-docstring", list_contents, priority=900)
