@@ -1,5 +1,6 @@
 # Each target makes the environment that it needs, from the versions in constraints.txt.
-PYTHON ?= python3
+# The tests need onnxruntime, POT and harmonypy, which have no build for Python 3.15.
+PYTHON ?= python$(shell cat .python-version)
 NEWEST_PYTHON ?= python3.15
 BIN := .venv/bin
 
@@ -68,7 +69,8 @@ build/oldest/ready: pyproject.toml | .venv/ready
 
 .venv/ready: EXTRA := dev
 .venv-demo/ready: EXTRA := plot
-%/ready: pyproject.toml constraints.txt
-	$(PYTHON) -m venv $*
+.venv-demo/ready: PYTHON := python3
+%/ready: pyproject.toml constraints.txt .python-version
+	$(PYTHON) -m venv --clear $*
 	$*/bin/pip install -q --no-compile -c constraints.txt -e ".[$(EXTRA)]"
 	touch $@
