@@ -28,10 +28,10 @@ class Setup(NamedTuple):
     groups: np.ndarray
     image_shape: tuple[int, ...] | None = None
 
-    def take(self, rows: np.ndarray) -> "Setup":
+    def take(self, rows: np.ndarray) -> Setup:
         return Setup(self.X[rows], self.y[rows], self.groups[rows], self.image_shape)
 
-    def sample(self, n_rows: int) -> "Setup":
+    def sample(self, n_rows: int) -> Setup:
         return self.take(np.random.default_rng(0).permutation(len(self.y))[:n_rows])
 
 

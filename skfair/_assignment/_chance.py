@@ -21,7 +21,7 @@ class Chance(NamedTuple):
     weight: float
 
     @classmethod
-    def of(cls, constraints: Constraints, weights: Array | None) -> "Chance":
+    def of(cls, constraints: Constraints, weights: Array | None) -> Chance:
         """Unequal `weights` are as noisy as fewer, heavier rows (Kish, 1965)."""
         if weights is None:
             return cls(constraints, 1.0)

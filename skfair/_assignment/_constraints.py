@@ -95,7 +95,7 @@ class Constraints:
         n_clusters: int,
         fewest: Array | float = 0,
         most: Array | float = np.inf,
-    ) -> "Constraints":
+    ) -> Constraints:
         """Limits on the clusters' sizes, and nothing else."""
         zero, each = np.zeros(1), np.ones((1, n_clusters))
         floor, ceiling = spell_limits(each * fewest, each * most, totals.sum())
@@ -126,7 +126,7 @@ class Constraints:
         unit: float = 1.0,
         presence: float = 0.0,
         name: str = "",
-    ) -> "Constraints":
+    ) -> Constraints:
         """Add a bound for each row of `loads`, on the size or on a new free level."""
         if not len(loads):
             return self
@@ -141,25 +141,25 @@ class Constraints:
         ]
         return Constraints(self.totals, *joined)
 
-    def select(self, kept: Array) -> "Constraints":
+    def select(self, kept: Array) -> Constraints:
         """Keep the bounds that `kept` marks, which must include the first."""
         if kept.all():
             return self
         fewer = Constraints(self.totals, *(field[kept] for field in self._by_bound))
         return replace(fewer, level=np.unique(fewer.level, return_inverse=True)[1])
 
-    def for_clusters(self, clusters: Array) -> "Constraints":
+    def for_clusters(self, clusters: Array) -> Constraints:
         """The same bounds on some of the clusters."""
         return replace(
             self, floor=self.floor[:, clusters], ceiling=self.ceiling[:, clusters]
         )
 
-    def loosened(self, allowance: Array) -> "Constraints":
+    def loosened(self, allowance: Array) -> Constraints:
         """Let each bound be missed by its `allowance` of rows."""
         slack = allowance[:, None]
         return replace(self, floor=self.floor - slack, ceiling=self.ceiling + slack)
 
-    def in_units_of(self, weight: float) -> "Constraints":
+    def in_units_of(self, weight: float) -> Constraints:
         """The same bounds on rows whose weights are divided by `weight`."""
         limits = {
             name: getattr(self, name) / weight
@@ -167,17 +167,17 @@ class Constraints:
         }
         return replace(self, **limits, unit=self.unit * weight)
 
-    def on_mixtures(self, shares: Array, totals: Array) -> "Constraints":
+    def on_mixtures(self, shares: Array, totals: Array) -> Constraints:
         """The same bounds on new groups, each of which has `shares` of the old."""
         return replace(self, totals=totals, loads=self.loads @ shares.T)
 
-    def nonempty(self, fewest: Array | float = 1) -> "Constraints":
+    def nonempty(self, fewest: Array | float = 1) -> Constraints:
         """Also ask for this many rows in every cluster."""
         floor = self.floor.copy()
         floor[0] = floor[0].clip(fewest)
         return replace(self, floor=floor)
 
-    def with_sizes(self, sizes: Array) -> "Constraints":
+    def with_sizes(self, sizes: Array) -> Constraints:
         """Also fix each cluster's size."""
         floor, ceiling = self.floor.copy(), self.ceiling.copy()
         floor[0] = ceiling[0] = sizes

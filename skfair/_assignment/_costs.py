@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from functools import cached_property, partial
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import sparse
@@ -11,8 +11,6 @@ from scipy.special import softmax
 from skfair._data._rows import Chunk, Rows, add, join
 from skfair._utils._parallel import kernel
 from skfair._utils._typing import Array, Matrix
-
-R = TypeVar("R")
 
 _MOST_HELD = 4_000_000
 _TILE = 512
@@ -37,7 +35,7 @@ class Costs:
     @classmethod
     def of_matrix(
         cls, matrix: Array, groups: Array, n_groups: int, weights: Array | None = None
-    ) -> "Costs":
+    ) -> Costs:
         """Wrap costs that are given as an (n_samples, n_clusters) array."""
         rows = Rows(matrix, groups, n_groups, weights, width=matrix.shape[1])
         return cls(rows, lambda block: np.array(block.T, np.float64, order="C"))
@@ -51,13 +49,13 @@ class Costs:
 
     def regroup(
         self, codes: Array, n_codes: int, weights: Array | None = None
-    ) -> "Costs":
+    ) -> Costs:
         """The same costs, for rows with these groups and weights."""
         other = Costs(self.rows.regroup(codes, n_codes), self.measure)
         other.rows.weights, other._held = weights, self._held
         return other
 
-    def map(self, function: Callable[[Chunk, Array], R]) -> Iterator[R]:
+    def map[R](self, function: Callable[[Chunk, Array], R]) -> Iterator[R]:
         """Yield ``function(chunk, costs)`` for each chunk, in order."""
         return self.rows.map(self.on_chunks(function))
 
@@ -71,7 +69,7 @@ class Costs:
         """All the (n_samples, n_clusters) costs."""
         return np.concatenate(list(self.map(lambda _, b: by_row(b))), dtype=float)
 
-    def sample(self, n_rows: int = SAMPLED_ROWS) -> "Costs":
+    def sample(self, n_rows: int = SAMPLED_ROWS) -> Costs:
         """The costs of every few rows of each group, weighted to the groups' totals."""
         rows, totals = self.rows, self.rows.totals
         size = max(n_rows / rows.n_groups, _SAMPLED_PER_CELL * rows.width)
@@ -101,12 +99,14 @@ class Costs:
 
         return np.concatenate(list(self.map(run)))
 
-    def on_chunks(self, function: Callable[[Chunk, Array], R]) -> Callable[[Chunk], R]:
+    def on_chunks[R](
+        self, function: Callable[[Chunk, Array], R]
+    ) -> Callable[[Chunk], R]:
         """Make a function of a chunk alone, from one that also takes its costs."""
         return partial(_with_costs, function, self.measure, self._held)
 
 
-def _with_costs(
+def _with_costs[R](
     function: Callable[[Chunk, Array], R],
     measure: Callable[[Matrix], Array],
     held: dict[int, Array] | None,

@@ -35,7 +35,7 @@ class CountCosts(NamedTuple):
     growth: Array
 
     @classmethod
-    def uniform(cls, target: Array) -> "CountCosts":
+    def uniform(cls, target: Array) -> CountCosts:
         """Every row away from `target` costs the same."""
         zero, one = np.zeros_like(target), np.ones_like(target)
         return cls(target, zero, one, one, zero)

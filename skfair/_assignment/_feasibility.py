@@ -122,7 +122,7 @@ def _allowances(constraints: Constraints, n_rare: int) -> list[Array]:
     # If that fails, a bound that spans less than a row goes too: it allows so few sizes
     # that the clusters could not follow the data. Rounding keeps it where it can.
     least, most = constraints.intervals(constraints.levels(constraints.even_split()))
-    first = max(rank[soft & (most - least < 1).any(axis=1)].max(initial=0), n_rare) + 1
+    first = rank[soft & (most - least < 1).any(axis=1)].max(initial=n_rare) + 1
     allowances += [_UNDER_A_ROW * (rank < n) for n in range(first, soft.sum() + 1)]
     # Each further set that a row is in may add up to two rows (Beck and Fiala, 1981).
     depth = int(np.count_nonzero(constraints.loads[soft], axis=0).max())

@@ -64,7 +64,7 @@ class Items:
     of_row: Array | None = None
 
     @classmethod
-    def of(cls, groups: Groups, links: Links = NO_LINKS) -> "Items":
+    def of(cls, groups: Groups, links: Links = NO_LINKS) -> Items:
         """Merge the rows that must be together, and sort the items into a few types."""
         weights, shares, of_row, unit = groups.weights, groups.probabilities, None, 1.0
         if weights is not None:
@@ -89,7 +89,7 @@ class Items:
             types, means, totals = _sort_into_types(shares, weights, n_types)
         return cls(groups, links, types, means, totals, weights, unit, shares, of_row)
 
-    def refined(self, n_clusters: int) -> "Items":
+    def refined(self, n_clusters: int) -> Items:
         """The same items in more types, for the prices that will be kept.
 
         Where shares vary little the prices are steep, and coarse types would misprice

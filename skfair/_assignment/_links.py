@@ -22,7 +22,7 @@ class Links(NamedTuple):
     cannot: Array = _NO_PAIRS
 
     @classmethod
-    def read(cls, must_link: DataLike, cannot_link: DataLike, n_rows: int) -> "Links":
+    def read(cls, must_link: DataLike, cannot_link: DataLike, n_rows: int) -> Links:
         """Check the user's pairs, and that no chain of the first joins a second."""
         must = _read_pairs(must_link, "must_link", n_rows)
         cannot = _read_pairs(cannot_link, "cannot_link", n_rows)
@@ -82,7 +82,7 @@ def _read_pairs(pairs: DataLike, title: str, n_rows: int) -> Array:
         return _NO_PAIRS
     try:
         table = np.asarray(pairs if hasattr(pairs, "shape") else [*map(list, pairs)])
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         table = np.zeros(1)
     if not table.size:
         return _NO_PAIRS

@@ -46,7 +46,7 @@ class RunningBounds(NamedTuple):
     family: Array  # (n_sets,): a set's share is of all the sets of its family
 
     @classmethod
-    def of(cls, request: Request) -> "RunningBounds":
+    def of(cls, request: Request) -> RunningBounds:
         n_sets, unnamed = len(request.sets.labels), request.unnamed()
         n_loads, every = FIRST_SET + n_sets, np.ones(n_sets, bool)
         capacities = np.full((n_loads, request.n_clusters), np.inf)

@@ -64,7 +64,7 @@ class Request(NamedTuple):
         *,
         intersectional: bool = True,
         **parameters: Any,
-    ) -> "Request":
+    ) -> Request:
         """Apply the `parameters` to `groups`, which has labels, columns and totals."""
         sets = ProtectedSets.of(groups.labels, groups.columns, intersectional)
         return cls(sets, groups.totals, n_clusters, **parameters)
@@ -239,7 +239,7 @@ class Request(NamedTuple):
     def _per_cluster(self, title: str, value: DataLike, absent: float) -> Array:
         try:
             limits = np.asarray(absent if value is None else value, float)
-        except (TypeError, ValueError):
+        except TypeError, ValueError:
             limits = np.array(np.nan)
         if limits.shape not in ((), (self.n_clusters,)):
             raise ValueError(
@@ -256,7 +256,7 @@ class Request(NamedTuple):
     def _check_counts(self, title: str, pair: Any) -> tuple[Array, Array]:
         try:
             low, high = pair
-        except (TypeError, ValueError):
+        except TypeError, ValueError:
             raise ValueError(
                 f"{title} must be a pair (low, high); got {pair!r}."
             ) from None
@@ -270,7 +270,7 @@ class Request(NamedTuple):
 def _check_shares(key: Any, pair: Any) -> tuple[float, float]:
     try:
         low, high = map(float, pair)
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         low = high = np.nan
     if not 0 <= low <= high <= 1:
         raise ValueError(

@@ -35,7 +35,7 @@ class Problem(NamedTuple):
     rounding: Feasible | ItemSolver
 
     @classmethod
-    def of(cls, request: Request, items: Items) -> "Problem":
+    def of(cls, request: Request, items: Items) -> Problem:
         """Raise if the bounds cannot hold, before any cost is looked at."""
         if _is_about_counts(request, items):
             feasible = require_feasible(request)
@@ -44,7 +44,7 @@ class Problem(NamedTuple):
         solver = ItemSolver(replace(book, items=items.refined(request.n_clusters)))
         return cls(items, book.relaxation, solver)
 
-    def resized(self, fractional: Array) -> "Problem | None":
+    def resized(self, fractional: Array) -> Problem | None:
         """The problem with sizes fixed, if whole rows cannot come near these counts."""
         if isinstance(self.rounding, ItemSolver):
             return None

@@ -28,7 +28,7 @@ class Splits(NamedTuple):
     shares: Array
 
     @classmethod
-    def of_table(cls, counts: Array, used: Array) -> "Splits":
+    def of_table(cls, counts: Array, used: Array) -> Splits:
         """One split for each row of `counts`, among the clusters that `used` marks."""
         splits, clusters = np.nonzero(used)
         shares = counts[used] / (counts * used).sum(axis=1)[splits]
@@ -72,12 +72,12 @@ class Rule(NamedTuple):
     tie_shares: Array
 
     @classmethod
-    def of_prices(cls, prices: Array) -> "Rule":
+    def of_prices(cls, prices: Array) -> Rule:
         """The rule with no ties."""
         none = np.empty(0, np.int64)
         return cls(prices, none, np.empty(0), np.zeros(1, np.int64), none, np.empty(0))
 
-    def regrouped(self, prices: Array, groups: Array) -> "Rule":
+    def regrouped(self, prices: Array, groups: Array) -> Rule:
         """The rule with these `prices`, in which group g's ties are `groups[g]`'s."""
         table = np.zeros((len(self.tie_groups), prices.shape[1]))
         ties = np.repeat(np.arange(len(table)), np.diff(self.tie_starts))

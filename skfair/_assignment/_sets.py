@@ -22,7 +22,7 @@ class ProtectedSets(NamedTuple):
     @classmethod
     def of(
         cls, labels: Array, columns: tuple[Any, ...] = (), intersectional: bool = True
-    ) -> "ProtectedSets":
+    ) -> ProtectedSets:
         """Return the sets for the groups `labels`, read from `columns`.
 
         A label of None is in no set. One with a gap is only in those of its values.

@@ -113,7 +113,7 @@ def _spectral_labels(
     """Spectral clustering of the graph, coarsened to the cells of random nodes."""
     seeds = nodes[rng.permutation(len(nodes))[: max(_COARSE_NODES, 2 * n_clusters)]]
     cells = np.unique(pairwise_distances_argmin(nodes, seeds), return_inverse=True)[1]
-    members = neighbor_graph(cells[:, None], cells.max() + 1)
+    members = neighbor_graph(cells[:, None], int(cells.max()) + 1)
     links = (members.T @ graph @ members).toarray()
     roots = np.sqrt(links.sum(axis=1))
     vectors = np.linalg.eigh(links / np.outer(roots, roots))[1][:, -n_clusters:]

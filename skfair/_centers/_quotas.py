@@ -27,7 +27,7 @@ class Quotas(NamedTuple):
     @classmethod
     def of(
         cls, center_counts: Mapping[Any, Any] | None, groups: Groups, n_medoids: int
-    ) -> "Quotas":
+    ) -> Quotas:
         """Check `center_counts`, and that `n_medoids` distinct rows can meet them."""
         asked = dict(center_counts or {})
         if asked and groups.probabilities is not None:
@@ -85,7 +85,7 @@ def _check_pair(key: Any, pair: Any) -> tuple[float, float]:
     try:
         low, high = pair
         low, high = float(low or 0), np.inf if high is None else float(high)
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         low = high = np.nan
     if not 0 <= low <= high or (np.round([low, high]) != [low, high]).any():
         raise ValueError(

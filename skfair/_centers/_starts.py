@@ -68,7 +68,7 @@ class Search(NamedTuple):
     fixed_centers: Any = None
 
     @classmethod
-    def of(cls, estimator: Any) -> "Search":
+    def of(cls, estimator: Any) -> Search:
         """Read the settings; an estimator need not have `fixed_centers`."""
         return cls._make(getattr(estimator, name, None) for name in cls._fields)
 

@@ -65,7 +65,7 @@ class Groups:
     probabilities: Array | None = None
 
     @classmethod
-    def single(cls, n_samples: int) -> "Groups":
+    def single(cls, n_samples: int) -> Groups:
         """All rows in one group, which makes any clustering fair."""
         return cls(np.zeros(n_samples, np.int32), np.zeros(1, np.int64))
 
@@ -198,7 +198,7 @@ def _encode_labels(
 ) -> Groups:
     """A label that is `known` is a group, even if it reads like a missing value."""
     titles = _titles(columns)
-    encoded = list(map(factorize, columns.values(), titles))
+    encoded = list(map(factorize, columns.values(), titles, strict=True))
     codes, labels = _intersect(encoded)
     unknown = find_missing(labels)
     unknown[unknown] = [label not in known for label in labels[unknown].tolist()]
@@ -407,8 +407,12 @@ def _match(
         ]
         for key in keys:
             is_new = key not in position and isinstance(key, tuple)
-            if is_new and len(key) == len(seen) and all(map(contains, seen, key)):
+            if (
+                is_new
+                and len(key) == len(seen)
+                and all(map(contains, seen, key, strict=True))
+            ):
                 position[key] = len(groups)
-                groups.append(tuple(map(dict.get, seen, key)))
+                groups.append(tuple(map(dict.get, seen, key, strict=True)))
         known = object_array(groups)
     return known, [position.get(key) for key in keys]

@@ -16,7 +16,7 @@ class Record(NamedTuple):
     names: list[Any] | None = None
 
     @classmethod
-    def of(cls, row: DataLike, known: Sequence[Any]) -> "Record":
+    def of(cls, row: DataLike, known: Sequence[Any]) -> Record:
         """Read a value, or a sequence, mapping or table of them.
 
         A mapping that has the `known` names is put in their order.

@@ -3,15 +3,13 @@
 import operator
 from collections.abc import Callable, Iterable, Iterator
 from functools import cached_property, reduce
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import sparse
 
 from skfair._utils._parallel import thread_map
 from skfair._utils._typing import Array, DataLike, Matrix
-
-R = TypeVar("R")
 
 # A chunk's size depends on the problem and never on the thread count, so that sums
 # are taken in one order. It is no power of two, whose strides thrash the cache.
@@ -83,26 +81,28 @@ class Rows:
             chunks.append(Chunk(X, groups, weights, self.offset + start))
         return chunks
 
-    def map(self, function: Callable[[Chunk], R]) -> Iterator[R]:
+    def map[R](self, function: Callable[[Chunk], R]) -> Iterator[R]:
         """Yield ``function(chunk)`` for each chunk, in order."""
         return thread_map(function, self.chunks())
 
-    def reduce(self, function: Callable[[Chunk], R], merge: Callable[[R, R], R]) -> R:
+    def reduce[R](
+        self, function: Callable[[Chunk], R], merge: Callable[[R, R], R]
+    ) -> R:
         """Merge the chunks' results, in order."""
         return reduce(merge, self.map(function))
 
-    def take(self, indices: Array, weights: Array | None = None) -> "Rows":
+    def take(self, indices: Array, weights: Array | None = None) -> Rows:
         """Copy the rows at the rising `indices` into memory, with any new `weights`."""
         if weights is None and self.weights is not None:
             weights = self.weights[indices]
         X, groups = self.X[indices], self.groups[indices]
         return Rows(X, groups, self.n_groups, weights, width=self.width)
 
-    def load(self) -> "Rows":
+    def load(self) -> Rows:
         """The same rows in memory, for a caller that knows them to be few."""
         return self if self.in_memory else self.take(np.arange(len(self)))
 
-    def regroup(self, codes: Array, n_codes: int) -> "Rows":
+    def regroup(self, codes: Array, n_codes: int) -> Rows:
         """The same rows with other codes, such as their clusters, as groups."""
         return Rows(self.X, codes, n_codes, self.weights, width=self.width)
 
@@ -160,7 +160,7 @@ def rows_by_code(codes: Array, counts: Array) -> list[Array]:
 
 def add(first: tuple[Any, ...], second: tuple[Any, ...]) -> tuple[Any, ...]:
     """Add two chunks' results field by field."""
-    return tuple(map(operator.add, first, second))
+    return tuple(map(operator.add, first, second, strict=True))
 
 
 def join(parts: Iterable[tuple[Array, ...]]) -> tuple[Array, ...]:

@@ -20,12 +20,12 @@ class Shares(NamedTuple):
     weights: Array
 
     @classmethod
-    def empty(cls, size: int) -> "Shares":
+    def empty(cls, size: int) -> Shares:
         """Room for `size` entries."""
         return cls(np.empty(size, np.int32), np.empty(size, np.int32), np.empty(size))
 
     @classmethod
-    def whole(cls, labels: Array, weights: Array) -> "Shares":
+    def whole(cls, labels: Array, weights: Array) -> Shares:
         """Each row wholly in its cluster."""
         return cls(np.arange(len(labels), dtype=np.int32), labels, weights)
 

@@ -23,18 +23,18 @@ class Scaling(NamedTuple):
     basis: Array | None = None
 
     @classmethod
-    def identity(cls) -> "Scaling":
+    def identity(cls) -> Scaling:
         """No change: a user's encoder gets the values that it was made for."""
         return cls(np.zeros(1), np.ones(1), np.inf)
 
     @classmethod
-    def of_pixels(cls, X: Matrix) -> "Scaling":
+    def of_pixels(cls, X: Matrix) -> Scaling:
         """Map the darkest pixel to 0 and the brightest to 1."""
         low, high = float(X.min()), float(X.max())
         return cls(np.full(1, low), np.full(1, high - low or 1.0), _FARTHEST)
 
     @classmethod
-    def of_columns(cls, X: Array) -> "Scaling":
+    def of_columns(cls, X: Array) -> Scaling:
         """Centre the columns, and standardise them if their units plainly differ.
 
         Embeddings and spectra lose by standardising, so that is done only when one
@@ -67,7 +67,7 @@ class Scaling(NamedTuple):
         return cls(shift, np.where(graded, unit, gap.clip(unit)), float(reach))
 
     @classmethod
-    def of_sparse(cls, X: Matrix) -> "Scaling":
+    def of_sparse(cls, X: Matrix) -> Scaling:
         """Project onto the leading singular vectors, and scale those together."""
         left, values, basis = randomized_svd(
             X.astype(np.float64), MOST_DENSE_COLUMNS, n_iter=3, random_state=0

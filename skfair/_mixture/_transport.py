@@ -53,7 +53,7 @@ def _covariances(
             scatters[group, component] = residuals.T @ residuals
             counts[group, component] = weights.sum()
 
-    def shrunk(scatter: Array, count: Array, prior: Array) -> Array:
+    def shrunk(scatter: Array, count: Array | float, prior: Array) -> Array:
         return (scatter + _PRIOR_ROWS * prior) / (count + _PRIOR_ROWS)
 
     floor = 1e-6 * (X.var(axis=0).mean() or 1) * np.eye(n_features)

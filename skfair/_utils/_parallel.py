@@ -5,23 +5,19 @@ from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from contextvars import ContextVar
-from typing import Any, TypeVar, cast
+from typing import Any, cast
 
 import numba
 import numpy as np
 
 from skfair._utils._sklearn import effective_n_threads
 
-F = TypeVar("F", bound=Callable[..., Any])
-T = TypeVar("T")
-R = TypeVar("R")
-
 # Results wait for the end of a round, so this bounds their memory.
 _ITEMS_PER_ROUND = 32
 _IS_SHARING = ContextVar("is_sharing", default=False)
 
 
-def kernel(function: F) -> F:
+def kernel[F: Callable[..., Any]](function: F) -> F:
     """Compile `function` on first use, to run without the GIL.
 
     Kernels are serial because numba's own thread pool kills the process when it is
@@ -40,7 +36,7 @@ def kernel(function: F) -> F:
     return cast(F, compiled)
 
 
-def thread_map(function: Callable[[T], R], items: Sequence[T]) -> Iterator[R]:
+def thread_map[T, R](function: Callable[[T], R], items: Sequence[T]) -> Iterator[R]:
     """Yield ``function(item)`` in order, on as many threads as scikit-learn would use.
 
     That count obeys ``threadpoolctl``, ``OMP_NUM_THREADS`` and joblib's workers. No
@@ -65,7 +61,7 @@ def thread_map(function: Callable[[T], R], items: Sequence[T]) -> Iterator[R]:
             yield from map(done.pop, range(len(done)))
 
 
-def _work(
+def _work[T, R](
     function: Callable[[T], R], tasks: deque[tuple[int, T]], done: dict[int, R]
 ) -> None:
     token = _IS_SHARING.set(True)

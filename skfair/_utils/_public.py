@@ -2,12 +2,10 @@
 
 import copyreg
 from collections.abc import Callable
-from typing import Any, TypeVar
-
-T = TypeVar("T")
+from typing import Any
 
 
-def public(module: str) -> Callable[[T], T]:
+def public[T](module: str) -> Callable[[T], T]:
     """Declare the public module of a class or function: the path that pickle stores."""
 
     def declare(obj: T) -> T:

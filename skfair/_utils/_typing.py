@@ -1,15 +1,15 @@
 """Type aliases."""
 
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-Array: TypeAlias = NDArray[Any]
+type Array = NDArray[Any]
 #: An array, or a Dask array where the rows are on Dask.
-MaybeLazy: TypeAlias = Any
+type MaybeLazy = Any
 #: A dense array or a CSR matrix.
-Matrix: TypeAlias = Any
+type Matrix = Any
 #: Anything a user may pass as data: a list, an array, a column or a data frame.
-DataLike: TypeAlias = Any
-Seed: TypeAlias = int | np.random.RandomState | None
+type DataLike = Any
+type Seed = int | np.random.RandomState | None

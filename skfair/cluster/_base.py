@@ -39,13 +39,13 @@ from skfair.cluster._clusterer import BaseFairClusterer
 from skfair.cluster._online import OnlineAssigner
 
 
-def _has_bounds(estimator: "FairClusterer") -> bool:
+def _has_bounds(estimator: FairClusterer) -> bool:
     if all(value is None for value in estimator._bound_parameters().values()):
         raise AttributeError("assign and stream keep hard bounds, and none are set.")
     return True
 
 
-def _assigns_batches(estimator: "FairClusterer") -> bool:
+def _assigns_batches(estimator: FairClusterer) -> bool:
     if hasattr(estimator, "proxy_"):
         raise AttributeError("A group-blind model decides each row alone: use predict.")
     return _has_bounds(estimator)

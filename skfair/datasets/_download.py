@@ -9,11 +9,11 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import IO, TypeAlias
+from typing import IO
 
 import pooch
 
-DataHome: TypeAlias = str | os.PathLike[str] | None
+type DataHome = str | os.PathLike[str] | None
 
 UCI = "https://archive.ics.uci.edu/static/public/"
 # How long a server may stay silent. A slow download that keeps moving is not cut off.
@@ -96,7 +96,7 @@ class Remote:
 def _has_terminal() -> bool:
     try:
         return sys.stderr.isatty()
-    except (AttributeError, ValueError):  # it is None, a logger's stand-in, or closed
+    except AttributeError, ValueError:  # it is None, a logger's stand-in, or closed
         return False
 
 

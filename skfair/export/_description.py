@@ -316,7 +316,7 @@ def _encode_group(column: str, values: list[Any]) -> Encoding:
 
 
 def _ties(rule: Rule) -> list[Tie]:
-    entries = map(slice, rule.tie_starts[:-1], rule.tie_starts[1:])
+    entries = map(slice, rule.tie_starts[:-1], rule.tie_starts[1:], strict=True)
     return [
         Tie(group, width, rule.tie_clusters[own], rule.tie_shares[own].cumsum()[:-1])
         for group, width, own in zip(

@@ -39,7 +39,7 @@ class Encoding:
     @classmethod
     def of(
         cls, column: str, codes: dict[Any, int], n_codes: int, **rest: int | None
-    ) -> "Encoding":
+    ) -> Encoding:
         """Spell the labels as text, unless a double holds each of them exactly."""
         labels = [v.item() if isinstance(v, np.number | np.bool_) else v for v in codes]
         if not all(isinstance(v, int | float) and abs(v) < 2**53 for v in labels):
@@ -75,7 +75,7 @@ class Feature(NamedTuple):
 
     def rescaled(
         self, scale: float, offset: float = 0.0, limits: Sequence[float] = ()
-    ) -> "Feature":
+    ) -> Feature:
         """This feature, scaled, shifted and then clipped."""
 
         def move(value: float) -> float:

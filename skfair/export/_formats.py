@@ -123,7 +123,7 @@ def to_onnx(
     *,
     feature_names: Sequence[str] | None = None,
     group_names: Sequence[str] | None = None,
-) -> "ModelProto":
+) -> "ModelProto":  # noqa: UP037 - `inspect.signature` would need onnx imported
     """Write a fitted model as an ONNX model that labels rows.
 
     The ONNX model holds the preprocessing, the centres and the prices, and gives the

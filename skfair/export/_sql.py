@@ -162,7 +162,9 @@ class _Query:
 
     def expected(self, prices: Iterable[float]) -> Node:
         return exp.Div(
-            this=_total(map(_times, map(_name, self.odds), map(_number, prices))),
+            this=_total(
+                map(_times, map(_name, self.odds), map(_number, prices), strict=True)
+            ),
             expression=_total(map(_name, self.odds)),
             typed=True,
         )

@@ -28,7 +28,7 @@ class Significance(NamedTuple):
     involved: Array  # the same, but a pair's p-value goes to both of its groups
     overall: float
 
-    def shared_by(self, n_tables: int) -> "Significance":
+    def shared_by(self, n_tables: int) -> Significance:
         """These p-values, where `n_tables` tables take equal parts of alpha."""
         cells, involved, overall = (np.minimum(p * n_tables, 1) for p in self)
         return Significance(cells, involved, float(overall))

@@ -5,7 +5,7 @@ returns a score for each test row and group. Their work is bounded, and none war
 """
 
 from collections.abc import Callable
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 from scipy import sparse
@@ -20,7 +20,7 @@ from sklearn.utils.extmath import randomized_svd
 
 from skfair._utils._typing import Array, Matrix
 
-Probe: TypeAlias = Callable[[Matrix, Array, Matrix, int], Array]
+type Probe = Callable[[Matrix, Array, Matrix, int], Array]
 
 _MOST_WHITENED = 128
 _LANDMARKS = 400

@@ -86,7 +86,7 @@ class GroupCounts:
         )
 
     @classmethod
-    def _of(cls, cells: Cells) -> "GroupCounts":
+    def _of(cls, cells: Cells) -> GroupCounts:
         table = cls.__new__(cls)
         table._store(cells)
         return table

@@ -32,7 +32,7 @@ def largest_frechet_square(cells: list[Matrix], weights: list[Array]) -> float:
         cells = [cell - mean for cell, mean in zip(cells, means, strict=True)]
 
     if n_rows > n_columns:
-        roots = list(map(_covariance_root, cells, weights))
+        roots = list(map(_covariance_root, cells, weights, strict=True))
 
         def product(a: int, b: int) -> Array:
             return roots[a] @ roots[b].T

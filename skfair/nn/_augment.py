@@ -44,7 +44,7 @@ class Palettes(NamedTuple):
     span: Tensor
 
     @classmethod
-    def of(cls, samples: Sequence[Tensor], shape: Sequence[int]) -> "Palettes":
+    def of(cls, samples: Sequence[Tensor], shape: Sequence[int]) -> Palettes:
         """Measure the palettes on a sample of each group's rows, on the CPU."""
         starts, spans, patterns = [], [], []
         for rows in samples:

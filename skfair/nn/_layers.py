@@ -3,7 +3,6 @@
 import math
 from collections.abc import Callable
 from itertools import pairwise
-from typing import TypeVar
 
 import numpy as np
 import torch
@@ -11,8 +10,6 @@ from sklearn.utils.extmath import randomized_svd
 from torch import Tensor, nn
 
 from skfair.nn._device import full_precision
-
-M = TypeVar("M", bound=nn.Module)
 
 _MOST_ROWS = 10_000
 _MOST_VALUES = 50_000_000
@@ -26,7 +23,7 @@ def mlp(*widths: int, activation: Callable[[], nn.Module] = nn.SiLU) -> nn.Seque
     return nn.Sequential(*layers[:-1])
 
 
-def build(make: Callable[[], M], generator: torch.Generator) -> M:
+def build[M: nn.Module](make: Callable[[], M], generator: torch.Generator) -> M:
     """Return ``make()`` on the generator's device, with weights drawn from it."""
     with torch.device("meta"):
         module = make()
@@ -109,7 +106,7 @@ class Projection(nn.Module):
         self.register_buffer("scale", torch.empty(()))
         self.register_buffer("spreads", torch.empty(self.n_components))
 
-    def fit(self, rows: Tensor) -> "Projection":
+    def fit(self, rows: Tensor) -> Projection:
         """Find the components on an evenly spaced sample of `rows`."""
         stride = max(len(rows) // _MOST_ROWS, rows.numel() // _MOST_VALUES) + 1
         sample = rows[::stride].cpu().numpy().astype(np.float64)

@@ -37,7 +37,7 @@ class Stage(nn.Module):
     progress = 0.0
     momentum = 0.9
 
-    def plan(self, session: "Session", n_steps: int, batch_size: int) -> Array:
+    def plan(self, session: Session, n_steps: int, batch_size: int) -> Array:
         """Return the rows of each of the next epoch's steps."""
         return session.draw(n_steps * batch_size).reshape(n_steps, -1)
 

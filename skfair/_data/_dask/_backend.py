@@ -56,7 +56,7 @@ def read_groups(
         labels = all_labels(known, missing, new_combinations)
         columns, totals = tuple(known_columns), None
     encode = partial(_encode, known=labels, known_columns=columns, missing=missing)
-    codes = list(map(delayed(encode), blocks, data.blocks))
+    codes = list(map(delayed(encode), blocks, data.blocks, strict=True))
     return Groups(data.collect(codes, np.int32), labels, columns, totals)
 
 
@@ -68,7 +68,7 @@ def weigh(
         blocks = [sample_weight] * len(data.blocks)
     else:
         blocks = _align_to_X(sample_weight, data, "sample_weight")
-    checked = list(map(delayed(_read_weights), blocks, data.blocks))
+    checked = list(map(delayed(_read_weights), blocks, data.blocks, strict=True))
     weights = data.collect(checked, np.float64)
     totals = count_codes(groups.codes, len(groups), weights)
     check_total(totals.sum())

@@ -11,7 +11,7 @@ of deadlocks when a key that it still holds comes with another task.
 from collections.abc import Callable, Iterator
 from functools import partial, reduce
 from itertools import accumulate, chain
-from typing import Any, TypeVar
+from typing import Any
 
 import dask
 import numpy as np
@@ -20,8 +20,6 @@ from dask import delayed
 from skfair._data._dask._partitions import LazyMatrix, as_floats, check_length
 from skfair._data._rows import Chunk, Rows, join
 from skfair._utils._typing import Array, DataLike, MaybeLazy
-
-R = TypeVar("R")
 
 
 class LazyRows(Rows):
@@ -32,10 +30,12 @@ class LazyRows(Rows):
     weights: MaybeLazy
     in_memory = False
 
-    def map(self, function: Callable[[Chunk], R]) -> Iterator[R]:
+    def map[R](self, function: Callable[[Chunk], R]) -> Iterator[R]:
         return chain(*dask.compute(*self._each(partial(_map, function))))
 
-    def reduce(self, function: Callable[[Chunk], R], merge: Callable[[R, R], R]) -> R:
+    def reduce[R](
+        self, function: Callable[[Chunk], R], merge: Callable[[R, R], R]
+    ) -> R:
         parts = self._each(partial(_reduce, function, merge))
         while len(parts) > 1:
             merge_some = delayed(partial(_merge, merge))
@@ -52,7 +52,7 @@ class LazyRows(Rows):
             weights = own
         return Rows(X, groups, self.n_groups, weights, width=self.width)
 
-    def regroup(self, codes: Any, n_codes: int) -> "LazyRows":
+    def regroup(self, codes: Any, n_codes: int) -> LazyRows:
         # Computed first, or every partition of X would be held until they are ready.
         codes = codes.persist(optimize_graph=False)
         codes.max().compute(optimize_graph=False)
@@ -108,17 +108,17 @@ def _load(
     return rows
 
 
-def _map(function: Callable[[Chunk], R], rows: Rows) -> list[R]:
+def _map[R](function: Callable[[Chunk], R], rows: Rows) -> list[R]:
     return [function(chunk) for chunk in rows.chunks()]
 
 
-def _reduce(
+def _reduce[R](
     function: Callable[[Chunk], R], merge: Callable[[R, R], R], rows: Rows
 ) -> list[R]:
     return [reduce(merge, map(function, rows.chunks()))] if len(rows) else []
 
 
-def _merge(merge: Callable[[R, R], R], parts: list[list[R]]) -> list[R]:
+def _merge[R](merge: Callable[[R, R], R], parts: list[list[R]]) -> list[R]:
     return [reduce(merge, chain(*parts))] if any(parts) else []
 
 
