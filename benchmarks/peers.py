@@ -90,7 +90,7 @@ def variational() -> list[dict]:
         X,
         groups,
         VariationalFairClustering(10, random_state=0),
-        ["holisticai[bias]==1.0.14", "torch"],
+        ["holisticai[bias]==1.0.14", "scikit-learn<1.10", "torch"],
         "from holisticai.bias.mitigation import VariationalFairClustering as Peer",
         "Peer(10, seed=0).fit(X, groups == 0, groups == 1)"
         ".predict(X, groups == 0, groups == 1)",
