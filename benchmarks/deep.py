@@ -29,8 +29,8 @@ SET_ASIDE = ["formants", "crabs", "vowels", "hawks"]
 # These have a test split. Of the others, a second fit sees 60% of the rows.
 IMAGES = ["MNIST-USPS", "Reverse MNIST"]
 # (data, seeds)
-CASES = [(name, 3) for name in [*TABLES, "HAR", *SET_ASIDE]]
-CASES += [(name, 1) for name in IMAGES]
+CASES = [(name, 3) for name in [*TABLES, "HAR", *SET_ASIDE, "MNIST-USPS"]]
+CASES += [("Reverse MNIST", 1)]
 LOWER_IS_BETTER = {"probe AUC", "floor", "seconds"}
 PROBED_ROWS = 4000
 
