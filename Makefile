@@ -10,8 +10,8 @@ QUICK := skfair tests/assignment/test_solver.py tests/data tests/datasets \
 SLOW := loaders or fetch_
 # scikit-learn's own checks differ between its releases. One of each kind is enough.
 OLDEST := tests/cluster/test_contract.py tests/metrics/test_scorers.py tests/export
-OLDEST_SLOW := Adversarial or Fairoid or adult or postgres or wide \
-	or (test_contract and (objective or delta or not (checks or pipeline)))
+OLDEST_SLOW := Adversarial or Fairoid or adult or postgres or duckdb or wide \
+	or (test_contract and (delta or not (FairKMeans and (checks or pipeline))))
 
 # pip compiles nothing ahead, so what is imported must be cached when it is.
 unexport PYTHONDONTWRITEBYTECODE
