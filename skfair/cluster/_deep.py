@@ -260,7 +260,7 @@ class DeepClusterer(FairClusterer):
     def _n_features_out(self) -> int:
         return int(self.cluster_centers_.shape[1])
 
-    def _network(self) -> Model:
+    def _network(self) -> "Model":  # noqa: UP037 - `inspect.signature` would need torch
         from skfair.nn._model import Model
 
         return Model(**self._model)
